@@ -1,0 +1,132 @@
+package jet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Bucket is a JetStream KV bucket whose reads go to the leader, and whose deletes leave no marker.
+type Bucket struct {
+	stream jetstream.Stream
+	writer *Writer
+	// prefix turns a key into its stored subject; route comes before that on a write.
+	prefix, route string
+}
+
+// Entry is a key's value. A missing key has revision zero.
+type Entry struct {
+	Key      string
+	Value    []byte
+	Revision uint64
+	Time     time.Time
+}
+
+// OpenBucket opens a bucket that exists, and checks that its settings are safe.
+// The error wraps ErrNotProvisioned if it does not exist.
+func (b *Bus) OpenBucket(ctx context.Context, name string) (*Bucket, error) {
+	stream, err := b.JS.Stream(ctx, BucketStream(name))
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, fmt.Errorf("%w: bucket %s is missing", ErrNotProvisioned, name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening bucket %s: %w", name, err)
+	}
+	if err := refuseUnsafe(stream.CachedInfo().Config); err != nil {
+		return nil, err
+	}
+	return &Bucket{stream: stream, writer: b.newWriter(), prefix: "$KV." + name + ".", route: apiRoute(b.JS)}, nil
+}
+
+// apiRoute is the prefix under which a bucket in another domain or account is written.
+func apiRoute(js jetstream.JetStream) string {
+	switch opts := js.Options(); {
+	case opts.Domain != "":
+		return "$JS." + opts.Domain + ".API."
+	case opts.APIPrefix != "" && opts.APIPrefix != jetstream.DefaultAPIPrefix:
+		return strings.TrimSuffix(opts.APIPrefix, ".") + "."
+	}
+	return ""
+}
+
+// Get reads a key. A deposed leader may answer, so only a successful Swap proves that the entry was current.
+func (k *Bucket) Get(ctx context.Context, key string) (Entry, error) {
+	msg, err := k.stream.GetLastMsgForSubject(ctx, k.prefix+key)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return Entry{Key: key}, nil
+	}
+	if err != nil {
+		return Entry{}, err
+	}
+	return Entry{Key: key, Value: msg.Data, Revision: msg.Sequence, Time: msg.Time}, nil
+}
+
+// SendSwap writes a key if it has the given revision, zero meaning that it is missing. Otherwise it reports ErrConflict.
+func (k *Bucket) SendSwap(key string, value []byte, revision uint64, done Done) {
+	header := nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(revision, 10)}}
+	k.writer.submit(write{subject: k.route + k.prefix + key, data: value, header: header, keyed: true, done: done})
+}
+
+// Swap is SendSwap, waited for.
+func (k *Bucket) Swap(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
+	return wait(ctx, func(done Done) { k.SendSwap(key, value, revision, done) })
+}
+
+// SendPut writes a key whatever it holds.
+func (k *Bucket) SendPut(key string, value []byte, done Done) {
+	k.writer.submit(write{subject: k.route + k.prefix + key, data: value, done: done})
+}
+
+// Put is SendPut, waited for.
+func (k *Bucket) Put(ctx context.Context, key string, value []byte) (uint64, error) {
+	return wait(ctx, func(done Done) { k.SendPut(key, value, done) })
+}
+
+// SendCheck proves that a key has the given revision without changing it, by a conditional write to a scratch key.
+func (k *Bucket) SendCheck(key string, revision uint64, done Done) {
+	header := nats.Header{
+		jetstream.ExpectedLastSubjSeqHeader:     {strconv.FormatUint(revision, 10)},
+		jetstream.ExpectedLastSubjSeqSubjHeader: {k.prefix + key},
+	}
+	k.writer.submit(write{subject: k.route + k.prefix + "check", header: header, done: done})
+}
+
+// Delete removes the entry with the given revision. If its key was written since, nothing happens.
+func (k *Bucket) Delete(ctx context.Context, revision uint64) error {
+	err := k.stream.DeleteMsg(ctx, revision)
+	if err != nil && (hasCode(err, codeSequenceNotFound) || strings.Contains(err.Error(), "no message found")) {
+		return nil
+	}
+	return err
+}
+
+// Purge removes the keys that match filter and whose revision is below the given one; all of them if that is zero.
+func (k *Bucket) Purge(ctx context.Context, filter string, below uint64) error {
+	return k.stream.Purge(ctx, jetstream.WithPurgeSubject(k.prefix+filter), jetstream.WithPurgeSequence(below))
+}
+
+// Scan visits the entries whose keys match r.Filter, oldest write first. A key that is rewritten meanwhile may come twice.
+func (k *Bucket) Scan(ctx context.Context, r Range, visit func(Entry) error) error {
+	r.Filter = k.prefix + r.Filter
+	return Scan(ctx, k.stream, r, func(m Message) error {
+		return visit(Entry{Key: m.Subject[len(k.prefix):], Value: m.Data, Revision: m.Seq, Time: m.Time})
+	})
+}
+
+// Count returns how many keys match filter.
+func (k *Bucket) Count(ctx context.Context, filter string) (uint64, error) {
+	consumer, err := k.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		FilterSubject: k.prefix + filter, AckPolicy: jetstream.AckNonePolicy,
+		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Second,
+	})
+	if err != nil {
+		return 0, err
+	}
+	return consumer.CachedInfo().NumPending, nil
+}

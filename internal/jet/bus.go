@@ -1,0 +1,124 @@
+// Package jet is how sagajet uses JetStream: the journal, the buckets, pipelined writes and the server's clock.
+package jet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/events"
+)
+
+// Bus is one namespace's installation, opened.
+type Bus struct {
+	JS        jetstream.JetStream
+	Namespace events.Namespace
+	Layout    Layout
+	// Journal writes to the journal.
+	Journal *Writer
+
+	stream jetstream.Stream
+	clock  clock
+
+	mu      sync.Mutex
+	writers []*Writer
+}
+
+// Open opens an installation. It needs only the permission to read the journal's info.
+func Open(ctx context.Context, js jetstream.JetStream, ns events.Namespace) (*Bus, error) {
+	if err := ns.Check(); err != nil {
+		return nil, Permanent(err)
+	}
+	asked := time.Now()
+	stream, err := js.Stream(ctx, JournalName(ns))
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, fmt.Errorf("%w in namespace %q: run `coordinator serve` against this server first", ErrNotProvisioned, ns)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the journal: %w", err)
+	}
+	info := stream.CachedInfo()
+	layout, err := readLayout(info.Config)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bus{JS: js, Namespace: ns, Layout: layout, stream: stream}
+	b.clock.observe(info.TimeStamp, asked)
+	b.Journal = b.newWriter()
+	return b, nil
+}
+
+// Await is Open for a service: it waits until the server is there and the installation is made.
+func Await(ctx context.Context, js jetstream.JetStream, ns events.Namespace, log *slog.Logger) (b *Bus, err error) {
+	err = Persist(ctx, log, "waiting for the journal", func(ctx context.Context) (err error) {
+		b, err = Open(ctx, js, ns)
+		return err
+	})
+	return b, err
+}
+
+// Close fails the writes that are under way. It leaves the connection open.
+func (b *Bus) Close() {
+	b.mu.Lock()
+	writers := b.writers
+	b.mu.Unlock()
+	for _, w := range writers {
+		w.close()
+	}
+}
+
+func (b *Bus) newWriter() *Writer {
+	w := &Writer{conn: b.JS.Conn(), grouped: b.Layout.GroupCommits}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.writers = append(b.writers, w)
+	return w
+}
+
+// Now returns the NATS server's time. The local wall clock plays no part in it.
+func (b *Bus) Now() time.Time {
+	now, stale := b.clock.read()
+	if stale {
+		go func() {
+			ctx, cancel := context.WithTimeout(context.Background(), RequestTimeout)
+			defer cancel()
+			_, _ = b.JournalInfo(ctx) // the old reading serves until the next try
+		}()
+	}
+	return now
+}
+
+// JournalInfo asks the server for the journal's present state.
+func (b *Bus) JournalInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
+	asked := time.Now()
+	info, err := StreamInfo(ctx, b.JS, JournalName(b.Namespace))
+	if err == nil {
+		b.clock.observe(info.TimeStamp, asked)
+	}
+	return info, err
+}
+
+// JournalStream returns the journal, to read from.
+func (b *Bus) JournalStream() jetstream.Stream { return b.stream }
+
+// StreamInfo fetches a stream's info. Unlike Stream.Info, it is safe beside other uses of the stream.
+func StreamInfo(ctx context.Context, js jetstream.JetStream, name string) (*jetstream.StreamInfo, error) {
+	stream, err := js.Stream(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", name, err)
+	}
+	return stream.CachedInfo(), nil
+}
+
+// Fullness returns the share of its MaxBytes that a stream uses.
+func Fullness(info *jetstream.StreamInfo) float64 {
+	if info.Config.MaxBytes <= 0 {
+		return 0
+	}
+	return float64(info.State.Bytes) / float64(info.Config.MaxBytes)
+}

@@ -1,0 +1,90 @@
+package jet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// RequestTimeout bounds one request to the server.
+const RequestTimeout = 4 * time.Second
+
+var (
+	// ErrNotProvisioned says that the namespace has no installation yet.
+	ErrNotProvisioned = errors.New("sagajet is not set up")
+	// ErrConflict says that a compare-and-set lost. Nothing was written.
+	ErrConflict = errors.New("the key has another revision")
+	// ErrFull says that a stream or the server's storage is full. Nothing was written.
+	ErrFull = errors.New("the store is full")
+	// ErrNoAnswer says that a write may or may not have been stored, or may be stored yet.
+	ErrNoAnswer = errors.New("the server did not acknowledge the write")
+)
+
+// Error codes of the server that nats.go has no name for.
+const (
+	codeWrongSequence    = 10071
+	codeWriteInFlight    = 10164
+	codeStoreFailed      = 10077
+	codeAccountExceeded  = 10002
+	codeNoResources      = 10023
+	codeStorageExceeded  = 10047
+	codeSequenceNotFound = 10043
+)
+
+func translate(e *jetstream.APIError) error {
+	switch e.ErrorCode {
+	case codeWrongSequence, codeWriteInFlight:
+		return ErrConflict
+	case codeStoreFailed, codeAccountExceeded, codeNoResources, codeStorageExceeded:
+		return fmt.Errorf("%w: %s", ErrFull, e.Description)
+	}
+	return e
+}
+
+func hasCode(err error, code jetstream.ErrorCode) bool {
+	var api *jetstream.APIError
+	return errors.As(err, &api) && api.ErrorCode == code
+}
+
+// Permanent marks an error that waiting will not mend, so that Persist returns it.
+func Permanent(err error) error { return backoff.Permanent(err) }
+
+// Backoff returns the schedule of every loop that waits for the server. It ends only with ctx.
+func Backoff(ctx context.Context) backoff.BackOff {
+	return backoff.WithContext(backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(25*time.Millisecond),
+		backoff.WithMaxInterval(time.Second),
+		backoff.WithMaxElapsedTime(0),
+	), ctx)
+}
+
+// Persist calls try until it succeeds, fails for good, or ctx ends. Each call has a bounded time.
+// While it waits it logs what, now and then; log may be nil.
+func Persist(ctx context.Context, log *slog.Logger, what string, try func(context.Context) error) error {
+	var logged time.Time
+	var last error
+	err := backoff.RetryNotify(func() error {
+		once, cancel := context.WithTimeout(ctx, 2*RequestTimeout)
+		defer cancel()
+		last = try(once)
+		if errors.Is(last, nats.ErrConnectionClosed) || errors.Is(last, nats.ErrMaxPayload) {
+			return Permanent(last)
+		}
+		return last
+	}, Backoff(ctx), func(err error, _ time.Duration) {
+		if log != nil && time.Since(logged) > 10*time.Second {
+			logged = time.Now()
+			log.Warn(what, "cause", err)
+		}
+	})
+	if err != nil && ctx.Err() != nil && last != nil && !errors.Is(last, ctx.Err()) {
+		return fmt.Errorf("%w: %w", last, ctx.Err())
+	}
+	return err
+}

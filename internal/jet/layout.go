@@ -1,0 +1,98 @@
+package jet
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/events"
+)
+
+// layoutVersion is the version of the names, subjects and keys below.
+const layoutVersion = 1
+
+// The layout is kept in the journal's metadata, which every party may read.
+const (
+	metaLayout       = "sagajet.layout"
+	metaPartitions   = "sagajet.partitions"
+	metaGroupCommits = "sagajet.group_commits"
+)
+
+// Layout is what all parties to an installation agree on.
+type Layout struct {
+	Partitions int
+	Replicas   int
+	// GroupCommits says that the server was measured to sync each write, so that batches pay.
+	GroupCommits bool
+}
+
+// JournalName returns the journal's stream name.
+func JournalName(ns events.Namespace) string { return "SAGAJET_" + ns.String() }
+
+// StateBucket returns the name of the bucket that holds the sagas' records.
+func StateBucket(ns events.Namespace) string { return "sagajet_" + ns.String() + "_state" }
+
+// MetaBucket returns the name of the bucket that holds definitions, leases and parked events.
+func MetaBucket(ns events.Namespace) string { return "sagajet_" + ns.String() + "_meta" }
+
+// GuardBucket returns the name of a service's KV guard bucket.
+func GuardBucket(ns events.Namespace, service string) string {
+	return "sagajet_" + ns.String() + "_guard_" + service
+}
+
+// BucketStream returns the name of the stream behind a bucket.
+func BucketStream(bucket string) string { return "KV_" + bucket }
+
+// ServiceConsumer returns the name of the journal consumer that a service's instances share.
+func ServiceConsumer(service string) string { return "service_" + service }
+
+func readLayout(config jetstream.StreamConfig) (Layout, error) {
+	version, _ := strconv.Atoi(config.Metadata[metaLayout])
+	partitions, _ := strconv.Atoi(config.Metadata[metaPartitions])
+	if version > layoutVersion {
+		return Layout{}, Permanent(fmt.Errorf("stream %s has layout %d, and this build knows up to %d: upgrade sagajet",
+			config.Name, version, layoutVersion))
+	}
+	if version < 1 || partitions < 1 {
+		return Layout{}, Permanent(fmt.Errorf("stream %s was not made by sagajet, or has lost its metadata: "+
+			"restore %s and %s, or choose another namespace", config.Name, metaLayout, metaPartitions))
+	}
+	return Layout{partitions, config.Replicas, config.Metadata[metaGroupCommits] == "true"}, nil
+}
+
+// Hazards lists the settings of one of our streams that could lose or misread data, each with its remedy.
+func Hazards(c jetstream.StreamConfig) []string {
+	bucket := strings.HasPrefix(c.Name, "KV_")
+	var found []string
+	for _, rule := range []struct {
+		broken bool
+		text   string
+	}{
+		{c.Storage != jetstream.FileStorage, "it is kept in memory (recreate it with file storage)"},
+		{c.PersistMode == jetstream.AsyncPersistMode, "it acknowledges before it writes (recreate it without async persistence)"},
+		{c.Retention != jetstream.LimitsPolicy, "it drops messages once read (set retention to limits)"},
+		{c.Discard != jetstream.DiscardNew, "it evicts old messages when full (set discard to new)"},
+		{c.MaxBytes <= 0, "it has no size limit, so starts cannot be refused in time (set max bytes)"},
+		{c.MaxAge > 0 && !strings.Contains(c.Name, "_guard_"), "it expires messages by age (unset max age)"},
+		{c.NoAck, "it does not acknowledge writes (unset no ack)"},
+		{c.DenyPurge || c.DenyDelete || c.Sealed, "it cannot be trimmed (recreate it with purge and delete allowed)"},
+		{!c.AllowAtomicPublish, "it refuses atomic batches (allow atomic publish)"},
+		{bucket && c.AllowDirect, "its replicas answer reads, which may be stale (unset allow direct)"},
+		{bucket && c.MaxMsgsPerSubject != 1, "it does not keep exactly one value a key (set history to 1)"},
+		{!bucket && c.MaxMsgsPerSubject > 0, "it evicts by subject (unset max messages per subject)"},
+	} {
+		if rule.broken {
+			found = append(found, rule.text)
+		}
+	}
+	return found
+}
+
+func refuseUnsafe(config jetstream.StreamConfig) error {
+	if found := Hazards(config); len(found) > 0 {
+		return Permanent(fmt.Errorf("stream %s is unsafe: %s", config.Name, strings.Join(found, "; ")))
+	}
+	return nil
+}

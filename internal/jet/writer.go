@@ -1,0 +1,296 @@
+package jet
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/jsonx"
+)
+
+const (
+	// minBatch is the queue length from which an atomic batch, with its fixed cost of several syncs, beats single writes.
+	minBatch      = 12
+	maxBatch      = 1000
+	maxBatchBytes = 4 << 20
+)
+
+// Done receives a write's sequence, or its error. It must not block, and may be called before the write returns.
+type Done func(seq uint64, err error)
+
+// Writer keeps many writes to one stream in flight. Where the server syncs each write, it groups those that have
+// queued up into atomic batches, which share a sync.
+type Writer struct {
+	conn    *nats.Conn
+	grouped bool
+
+	mu      sync.Mutex
+	sub     *nats.Subscription
+	inbox   string
+	serial  uint64
+	flights map[uint64]flight
+	queue   []write
+	timer   *time.Timer
+	closed  bool
+	// failed holds callbacks to run once the lock is released.
+	failed []func()
+}
+
+type write struct {
+	subject string
+	data    []byte
+	header  nats.Header
+	// keyed says that the write is a compare-and-set, so its subject may be in a batch only once.
+	keyed bool
+	done  Done
+}
+
+// flight is a single write or a batch that awaits its acknowledgement.
+type flight struct {
+	single write
+	batch  []write
+	sent   time.Time
+}
+
+var cloudEventHeader = nats.Header{"Content-Type": {events.ContentType}}
+
+// Send stores a structured CloudEvent.
+func (w *Writer) Send(subject string, event []byte, done Done) {
+	w.submit(write{subject: subject, data: event, header: cloudEventHeader, done: done})
+}
+
+// Publish is Send, waited for.
+func (w *Writer) Publish(ctx context.Context, subject string, event []byte) (uint64, error) {
+	return wait(ctx, func(done Done) { w.Send(subject, event, done) })
+}
+
+func wait(ctx context.Context, start func(Done)) (uint64, error) {
+	type answer struct {
+		seq uint64
+		err error
+	}
+	answered := make(chan answer, 1)
+	start(func(seq uint64, err error) { answered <- answer{seq, err} })
+	select {
+	case a := <-answered:
+		return a.seq, a.err
+	case <-ctx.Done():
+		return 0, fmt.Errorf("%w: %w", ErrNoAnswer, ctx.Err())
+	}
+}
+
+func (w *Writer) submit(item write) {
+	w.mu.Lock()
+	defer w.unlock()
+	switch err := w.listen(); {
+	case err != nil:
+		w.fail(flight{single: item}, err)
+	case w.grouped && len(w.flights) > 0:
+		w.queue = append(w.queue, item)
+	default:
+		w.sendSingle(item)
+	}
+}
+
+func (w *Writer) unlock() {
+	failed := w.failed
+	w.failed = nil
+	w.mu.Unlock()
+	for _, report := range failed {
+		report()
+	}
+}
+
+func (w *Writer) fail(f flight, err error) {
+	w.failed = append(w.failed, func() { f.finish(0, err) })
+}
+
+// finish reports to each write. A batch is acknowledged with its last sequence.
+func (f flight) finish(last uint64, err error) {
+	if f.batch == nil {
+		f.single.done(last, err)
+	}
+	for i, item := range f.batch {
+		if err != nil {
+			item.done(0, err)
+		} else {
+			item.done(last-uint64(len(f.batch)-1-i), nil)
+		}
+	}
+}
+
+func (w *Writer) listen() error {
+	if w.closed {
+		return nats.ErrConnectionClosed
+	}
+	if w.sub != nil {
+		return nil
+	}
+	w.inbox = w.conn.NewInbox() + "."
+	sub, err := w.conn.Subscribe(w.inbox+"*", w.acknowledged)
+	if err != nil {
+		return err
+	}
+	w.sub, w.flights = sub, map[uint64]flight{}
+	return nil
+}
+
+func (w *Writer) sendSingle(item write) {
+	w.launch(flight{single: item}, &nats.Msg{Subject: item.subject, Header: item.header, Data: item.data})
+}
+
+// launch publishes the message whose acknowledgement settles f.
+func (w *Writer) launch(f flight, msg *nats.Msg) {
+	w.serial++
+	msg.Reply = w.inbox + strconv.FormatUint(w.serial, 36)
+	if err := w.conn.PublishMsg(msg); err != nil {
+		w.fail(f, err)
+		return
+	}
+	f.sent = time.Now()
+	w.flights[w.serial] = f
+	if w.timer == nil {
+		w.timer = time.AfterFunc(RequestTimeout/8, w.expire)
+	}
+}
+
+// flush sends what has queued up, once nothing is in flight.
+func (w *Writer) flush() {
+	for len(w.flights) == 0 && len(w.queue) > 0 {
+		group := w.takeGroup()
+		if len(group) >= minBatch {
+			w.sendBatch(group)
+			continue
+		}
+		for _, item := range group {
+			w.sendSingle(item)
+		}
+	}
+}
+
+func (w *Writer) takeGroup() []write {
+	var group, rest []write
+	keys := map[string]bool{}
+	size := 0
+	for i, item := range w.queue {
+		if len(group) == maxBatch || size > maxBatchBytes {
+			rest = append(rest, w.queue[i:]...)
+			break
+		}
+		if item.keyed {
+			if keys[item.subject] {
+				rest = append(rest, item)
+				continue
+			}
+			keys[item.subject] = true
+		}
+		group = append(group, item)
+		size += len(item.data)
+	}
+	w.queue = rest
+	return group
+}
+
+func (w *Writer) sendBatch(group []write) {
+	id := []string{nuid.Next()}
+	header := nats.Header{}
+	for i, item := range group {
+		clear(header)
+		for name, values := range item.header {
+			header[name] = values
+		}
+		header["Nats-Batch-Id"] = id
+		header["Nats-Batch-Sequence"] = []string{strconv.Itoa(i + 1)}
+		msg := &nats.Msg{Subject: item.subject, Header: header, Data: item.data}
+		if i == len(group)-1 {
+			header["Nats-Batch-Commit"] = []string{"1"}
+			w.launch(flight{batch: group}, msg)
+		} else if w.conn.PublishMsg(msg) != nil {
+			w.ungroup(group)
+			return
+		}
+	}
+}
+
+// ungroup sends singly the writes of a batch that was not stored, so that one bad write does not fail the others.
+func (w *Writer) ungroup(group []write) {
+	for _, item := range group {
+		w.sendSingle(item)
+	}
+}
+
+func (w *Writer) acknowledged(msg *nats.Msg) {
+	seq, err := readAck(msg)
+	w.mu.Lock()
+	serial, _ := strconv.ParseUint(msg.Subject[len(w.inbox):], 36, 64)
+	f, ok := w.flights[serial]
+	delete(w.flights, serial)
+	if ok && err != nil && f.batch != nil && len(msg.Data) > 0 {
+		w.ungroup(f.batch)
+		ok = false
+	}
+	w.flush()
+	w.unlock()
+	if ok {
+		f.finish(seq, err)
+	}
+}
+
+func readAck(msg *nats.Msg) (uint64, error) {
+	if len(msg.Data) == 0 {
+		return 0, jetstream.ErrNoStreamResponse
+	}
+	var ack struct {
+		Error *jetstream.APIError `json:"error"`
+		Seq   uint64              `json:"seq"`
+	}
+	if err := jsonx.Unmarshal(msg.Data, &ack); err != nil || (ack.Error == nil && ack.Seq == 0) {
+		return 0, fmt.Errorf("%w: it answered %.80q", ErrNoAnswer, bytes.TrimSpace(msg.Data))
+	}
+	if ack.Error != nil {
+		return 0, translate(ack.Error)
+	}
+	return ack.Seq, nil
+}
+
+func (w *Writer) expire() {
+	w.mu.Lock()
+	defer w.unlock()
+	for serial, f := range w.flights {
+		if time.Since(f.sent) > RequestTimeout {
+			delete(w.flights, serial)
+			w.fail(f, ErrNoAnswer)
+		}
+	}
+	w.flush()
+	if len(w.flights) > 0 {
+		w.timer.Reset(RequestTimeout / 8)
+	} else {
+		w.timer = nil
+	}
+}
+
+func (w *Writer) close() {
+	w.mu.Lock()
+	defer w.unlock()
+	w.closed = true
+	if w.sub != nil {
+		_ = w.sub.Unsubscribe() // fails only if the connection is closed already
+	}
+	for _, f := range w.flights {
+		w.fail(f, ErrNoAnswer)
+	}
+	clear(w.flights)
+	for _, item := range w.queue {
+		w.fail(flight{single: item}, nats.ErrConnectionClosed)
+	}
+	w.queue = nil
+}

@@ -1,0 +1,68 @@
+package jsonx
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+)
+
+// Equal reports whether a and b are the same JSON value: spacing, key order and the spelling of numbers aside.
+// An absent value equals null.
+func Equal(a, b []byte) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	x, okX := decodeExact(a)
+	y, okY := decodeExact(b)
+	return okX && okY && equalValues(x, y)
+}
+
+func decodeExact(data []byte) (v any, ok bool) {
+	if len(data) == 0 {
+		return nil, true
+	}
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	err := dec.Decode(&v)
+	return v, err == nil
+}
+
+func equalValues(a, b any) bool {
+	switch x := a.(type) {
+	case map[string]any:
+		y, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(x, y, equalValues)
+	case []any:
+		y, ok := b.([]any)
+		return ok && slices.EqualFunc(x, y, equalValues)
+	case json.Number:
+		y, ok := b.(json.Number)
+		return ok && normalNumber(string(x)) == normalNumber(string(y))
+	default:
+		return a == b
+	}
+}
+
+// normalNumber spells a number as digits and exponent. It never expands one, so 1e999999999 costs nothing.
+func normalNumber(s string) string {
+	s, negative := strings.CutPrefix(s, "-")
+	mantissa, power, _ := strings.Cut(strings.ToLower(s), "e")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	padded := strings.TrimLeft(whole+fraction, "0")
+	digits := strings.TrimRight(padded, "0")
+	if digits == "" {
+		return "0"
+	}
+	exponent := new(big.Int)
+	if power != "" {
+		exponent.SetString(power, 10)
+	}
+	exponent.Add(exponent, big.NewInt(int64(len(padded)-len(digits)-len(fraction))))
+	if negative {
+		digits = "-" + digits
+	}
+	return digits + "e" + exponent.String()
+}

@@ -1,0 +1,173 @@
+package saga
+
+import "time"
+
+// Definition describes a saga. A zero field means the documented default.
+//
+// Strings in With, Output and the other fields marked "template" may hold ${…} expressions.
+type Definition struct {
+	Name     string
+	Deadline time.Duration
+	On       []Trigger
+	Defaults Defaults
+	Rollback Order
+	Steps    []Step
+	// Output is a template. Nil means the last step's output.
+	Output any
+}
+
+// Step is one step or group of steps. Exactly one of Do, Wait, Sleep, SleepExpr, Emit, Fail, Steps and Parallel is set.
+type Step struct {
+	Name string
+	// When is an expression; the step is skipped if it is false.
+	When string
+	// ForEach is a template that gives a list. The step runs once for each item, Concurrency at a time.
+	ForEach     any
+	Concurrency int
+
+	// Do names the action to call, as "service.action".
+	Do string
+	// Wait is a template that names the signal to wait for.
+	Wait string
+	// Sleep is a fixed pause; SleepExpr is a template that gives one.
+	Sleep     time.Duration
+	SleepExpr string
+	Emit      *Emit
+	Fail      *Fail
+	Steps     []Step
+	Parallel  []Step
+
+	// With is a template for the data of a Do or an Emit. Nil means the item, or else the saga's input.
+	With any
+	// Timeout bounds one attempt, or a Wait. TimeoutExpr is a template that gives a Wait's.
+	Timeout     time.Duration
+	TimeoutExpr string
+	// Deadline bounds all attempts and polls together.
+	Deadline   time.Duration
+	Retry      Retry
+	Compensate *Compensation
+	OnError    OnError
+	Pivot      bool
+	Rollback   Order
+}
+
+// Compensation says how a step is undone.
+type Compensation struct {
+	// None says that the step needs no undo, so it is never owed.
+	None bool
+	// Do names the action, as "service.action".
+	Do string
+	// With is a template that replaces the compensation's data.
+	With     any
+	Timeout  time.Duration
+	Deadline time.Duration
+	Retry    Retry
+	// Recheck is how long after "nothing found" the compensation runs once more. RecheckOff turns that off.
+	Recheck time.Duration
+	Unknown Unknown
+	// OnError may be Continue: the rest of the rollback then runs even if this compensation fails.
+	OnError Recovery
+}
+
+// RecheckOff, as a Compensation's Recheck, turns the recheck off.
+const RecheckOff time.Duration = -1
+
+// Defaults holds settings for every Do step that does not give its own.
+type Defaults struct {
+	Timeout  time.Duration
+	Deadline time.Duration
+	Retry    Retry
+	// Compensate holds settings only: no Do, With or None.
+	Compensate Compensation
+}
+
+// Retry is a retry policy.
+type Retry struct {
+	// Attempts, if set, counts every attempt, also those lost to an outage.
+	Attempts int
+	Delay    time.Duration
+	Backoff  Backoff
+	MaxDelay time.Duration
+}
+
+// OnError handles a step's error, so that the saga does not fail.
+type OnError struct {
+	Then Recovery
+	// Codes limits the handling to these error codes. Empty means all.
+	Codes []string
+}
+
+// Emit publishes a CloudEvent whose data is the step's With.
+type Emit struct {
+	Subject string
+	Type    string
+}
+
+// Fail fails the saga. Message and Details are templates.
+type Fail struct {
+	Code    string
+	Message string
+	Details any
+}
+
+// Trigger starts, signals or cancels a saga when another service publishes a CloudEvent.
+type Trigger struct {
+	Subject string
+	// Type is the CloudEvent type to react to. Empty means any.
+	Type string
+	// ID is a template over `event` that gives the saga's id.
+	ID string
+	// When is an expression over `event`; an event for which it is false is passed over.
+	When string
+	// With is a template over `event` for the input or the signal's data. Nil means the event's data.
+	With any
+
+	Start bool
+	// Signal is a template that names the signal to send.
+	Signal string
+	Cancel bool
+
+	// FromAll makes a new trigger read the events that were published before it was defined, too.
+	FromAll bool
+}
+
+// Order is the order of a rollback.
+type Order string
+
+// The orders of a rollback.
+const (
+	Sequential Order = "sequential"
+	Parallel   Order = "parallel"
+)
+
+// Backoff is how the delay between attempts grows.
+type Backoff string
+
+// The kinds of backoff.
+const (
+	Exponential Backoff = "exponential"
+	Linear      Backoff = "linear"
+	Constant    Backoff = "constant"
+)
+
+// Recovery is what follows a handled error.
+type Recovery string
+
+// The ways to handle an error.
+const (
+	// Continue goes on.
+	Continue Recovery = "continue"
+	// Undo compensates the one step, then goes on.
+	Undo Recovery = "undo"
+)
+
+// Unknown is how a step with an unknown outcome is compensated.
+type Unknown string
+
+// The ways to compensate a step with an unknown outcome.
+const (
+	// Blind undoes by key, with no output.
+	Blind Unknown = "blind"
+	// Resolve repeats the forward call until it settles, and undoes with its output.
+	Resolve Unknown = "resolve"
+)
