@@ -1,0 +1,161 @@
+package expr
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+)
+
+type kind uint8
+
+const (
+	kindUnchecked kind = iota
+	kindInvalid
+	kindNull
+	kindBool
+	kindNumber
+	kindString
+	kindList
+	kindMap
+	kindTimestamp
+	kindDuration
+)
+
+func (k kind) String() string {
+	return [...]string{"unchecked", "invalid", "null", "bool", "number", "string", "list", "map", "timestamp", "duration"}[k]
+}
+
+// Value is a JSON value that is parsed only as far as it is read, and only once. One goroutine may use it at a time.
+type Value struct {
+	kind kind
+	// raw is the value as it was written. A computed value has none.
+	raw []byte
+	// data is the parsed form: a bool, number, string, []*Value, *object, time.Time or time.Duration.
+	// Constants, which goroutines share, have it from the start.
+	data any
+}
+
+type object struct {
+	fields map[string]*Value
+	sorted []string
+}
+
+var (
+	null       = &Value{kind: kindNull, raw: []byte("null")}
+	trueValue  = &Value{kind: kindBool, raw: []byte("true"), data: true}
+	falseValue = &Value{kind: kindBool, raw: []byte("false"), data: false}
+)
+
+// NewValue wraps raw, which must not change afterwards. Empty means null.
+func NewValue(raw json.RawMessage) *Value {
+	if raw = bytes.Trim(raw, space); len(raw) == 0 {
+		return &Value{kind: kindNull, raw: []byte("null")}
+	}
+	return &Value{raw: raw}
+}
+
+// Raw returns the value as it was written.
+func (v *Value) Raw() json.RawMessage { return v.raw }
+
+// Items returns a list's elements as they were written. It reports false for any other value.
+func (v *Value) Items() ([]json.RawMessage, bool) {
+	if !v.valid() || v.kind != kindList {
+		return nil, false
+	}
+	items := make([]json.RawMessage, len(v.list()))
+	for i, item := range v.list() {
+		items[i] = item.raw
+	}
+	return items, true
+}
+
+// valid checks a value from outside once, so that everything that splits it can trust it.
+func (v *Value) valid() bool {
+	if v.kind == kindUnchecked {
+		v.kind = kindInvalid
+		if json.Valid(v.raw) {
+			v.kind = kindOf(v.raw)
+		}
+	}
+	return v.kind != kindInvalid
+}
+
+func kindOf(raw []byte) kind {
+	switch raw[0] {
+	case 'n':
+		return kindNull
+	case 't', 'f':
+		return kindBool
+	case '"':
+		return kindString
+	case '[':
+		return kindList
+	case '{':
+		return kindMap
+	}
+	return kindNumber
+}
+
+func written(raw []byte) *Value { return &Value{kind: kindOf(raw), raw: raw} }
+
+func boolValue(b bool) *Value {
+	if b {
+		return trueValue
+	}
+	return falseValue
+}
+
+func stringValue(s string) *Value     { return &Value{kind: kindString, data: s} }
+func listValue(items []*Value) *Value { return &Value{kind: kindList, data: items} }
+
+func mapValue(fields map[string]*Value) *Value {
+	return &Value{kind: kindMap, data: &object{fields: fields}}
+}
+
+func (v *Value) isTrue() bool            { return v.raw[0] == 't' }
+func (v *Value) time() time.Time         { return v.data.(time.Time) }
+func (v *Value) duration() time.Duration { return v.data.(time.Duration) }
+
+func (v *Value) text() string {
+	if v.data == nil {
+		v.data = unquote(v.raw)
+	}
+	return v.data.(string)
+}
+
+func (v *Value) list() []*Value {
+	if v.data == nil {
+		var items []*Value
+		for raw := range parts(v.raw) {
+			items = append(items, written(raw))
+		}
+		v.data = items
+	}
+	return v.data.([]*Value)
+}
+
+func (v *Value) object() *object {
+	if v.data == nil {
+		fields := map[string]*Value{}
+		var key []byte
+		for raw := range parts(v.raw) {
+			if key == nil {
+				key = raw
+				continue
+			}
+			fields[unquote(key)], key = written(raw), nil
+		}
+		v.data = &object{fields: fields}
+	}
+	return v.data.(*object)
+}
+
+// keys are sorted, so that a replay meets them in the same order.
+func (o *object) keys() []string {
+	if o.sorted == nil {
+		o.sorted = slices.Sorted(maps.Keys(o.fields))
+	}
+	return o.sorted
+}
