@@ -21,6 +21,7 @@ const (
 	TypeVoid       = "sagajet.void.v1"       // data: Command
 	TypeResult     = "sagajet.result.v1"     // data: Result
 	TypeDefined    = "sagajet.defined.v1"    // data: Defined
+	TypeMark       = "sagajet.mark.v1"       // data: an empty object
 )
 
 // ContentType is the Content-Type header of a structured CloudEvent.

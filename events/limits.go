@@ -46,6 +46,14 @@ func CheckName(what, name string) error {
 	return nil
 }
 
+// CheckSignal checks a signal's name, which is any text as long as an id, and its data.
+func CheckSignal(name string, data []byte) error {
+	if name == "" || len(name) > MaxIDBytes || !utf8.ValidString(name) {
+		return fmt.Errorf("a signal's name must be 1 to %d bytes of UTF-8", MaxIDBytes)
+	}
+	return CheckPayload("the signal's data", data)
+}
+
 // CheckPayload checks an input, an output, or a signal's or command's data. An absent one is fine.
 func CheckPayload(what string, payload []byte) error {
 	switch {

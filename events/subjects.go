@@ -22,6 +22,7 @@ const (
 	KindCommand   Kind = "command"
 	KindLifecycle Kind = "lifecycle"
 	KindDefined   Kind = "defined"
+	KindMark      Kind = "mark"
 )
 
 // EmitService is the service, run by the coordinator, that publishes the events of emit steps.
@@ -69,6 +70,12 @@ func (n Namespace) Lifecycle(name, change string) string {
 // Defined returns the subject on which new versions of definitions are announced.
 func (n Namespace) Defined() string { return n.Prefix() + "in.all.defined" }
 
+// Mark returns the subject of a message that every coordinator reads, so that idle ones move their positions too.
+func (n Namespace) Mark() string { return n.Prefix() + "in.all.mark" }
+
+// Early returns the subject of signals that are kept trying until their saga has started.
+func (n Namespace) Early() string { return n.Prefix() + "early" }
+
 // Notice returns the core NATS subject on which a client hears about a saga. Either token may be "*".
 func (n Namespace) Notice(clientToken, idToken string) string {
 	return "sagajet." + n.String() + ".notice." + clientToken + "." + idToken
@@ -101,8 +108,8 @@ func (n Namespace) Route(subject string) (Route, bool) {
 }
 
 func inputRoute(rest string) (Route, bool) {
-	if rest == "all.defined" {
-		return Route{Kind: KindDefined}, true
+	if kind, ok := strings.CutPrefix(rest, "all."); ok {
+		return Route{Kind: Kind(kind)}, Kind(kind) == KindDefined || Kind(kind) == KindMark
 	}
 	number, rest, _ := strings.Cut(rest, ".")
 	partition, err := strconv.Atoi(number)
