@@ -1,0 +1,98 @@
+package machine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+)
+
+// Input is one of a saga's messages in the journal. Exactly one of the pointers is set.
+type Input struct {
+	Seq    uint64
+	Stored time.Time
+	Saga   string
+	// Service sent the Result, as its subject proves.
+	Service                 string
+	TraceParent, TraceState string
+
+	Start     *events.Start
+	Signal    *events.Signal
+	Operation *events.Operation
+	Timer     *events.Timer
+	Result    *events.Result
+}
+
+// Instance returns the instance of the saga that this input starts.
+func (in *Input) Instance() string {
+	return strconv.FormatUint(in.Seq, 10) + "-" + strconv.FormatInt(in.Stored.UnixMilli(), 10)
+}
+
+// Notify returns the token of the client that waits for this input's verdict, if one does.
+func (in *Input) Notify() string {
+	switch {
+	case in.Start != nil:
+		return in.Start.Notify
+	case in.Signal != nil:
+		return in.Signal.Notify
+	case in.Operation != nil:
+		return in.Operation.Notify
+	}
+	return ""
+}
+
+// ReadInput reads a structured CloudEvent as the kind of input that its subject says it is.
+func ReadInput(route events.Route, body []byte, seq uint64, stored time.Time) (*Input, error) {
+	in := &Input{Seq: seq, Stored: stored, Service: route.Service}
+	var err error
+	switch route.Kind {
+	case events.KindResult:
+		if in.Result, err = decode[events.Result](in, body, events.TypeResult); err == nil {
+			in.Saga = in.Result.Saga
+		}
+	case events.KindStart:
+		if in.Start, err = decode[events.Start](in, body, events.TypeStart); err == nil {
+			in.Saga = in.Start.Saga
+			err = cmp.Or(events.CheckName("saga name", in.Start.Name), events.CheckPayload("the input", in.Start.Input))
+		}
+	case events.KindSignal:
+		if in.Signal, err = decode[events.Signal](in, body, events.TypeSignal); err == nil {
+			in.Saga, err = in.Signal.Saga, events.CheckSignal(in.Signal.Signal, in.Signal.Data)
+		}
+	case events.KindOperation:
+		if in.Operation, err = decode[events.Operation](in, body, events.TypeOperation); err == nil {
+			in.Saga, err = in.Operation.Saga, events.CheckPayload("the output", in.Operation.Output)
+		}
+	case events.KindTimer:
+		if in.Timer, err = decode[events.Timer](in, body, events.TypeTimer); err == nil {
+			in.Saga = in.Timer.Saga
+		}
+	default:
+		err = errors.New("the subject is not that of an input")
+	}
+	if token := in.Notify(); err == nil && token != "" {
+		err = events.CheckName("notify", token)
+	}
+	if err = cmp.Or(err, events.CheckID(in.Saga)); err != nil {
+		return nil, err
+	}
+	return in, nil
+}
+
+func decode[T any](in *Input, body []byte, want string) (*T, error) {
+	const maxTraceBytes = 512
+	event, err := events.Decode[T](body)
+	if err != nil {
+		return nil, err
+	}
+	if event.Type != want {
+		return nil, fmt.Errorf("the type is %.80q, and this subject takes %s", event.Type, want)
+	}
+	if len(event.TraceParent) <= maxTraceBytes && len(event.TraceState) <= maxTraceBytes {
+		in.TraceParent, in.TraceState = event.TraceParent, event.TraceState
+	}
+	return &event.Data, nil
+}
