@@ -1,0 +1,68 @@
+package participant
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sagajet/sagajet/internal/jsonx"
+)
+
+func encode(value any) (json.RawMessage, error) {
+	if raw, ok := value.(json.RawMessage); ok {
+		return raw, nil
+	}
+	return jsonx.Marshal(value)
+}
+
+// decode reads data as a T. Its error names the field that does not fit.
+func decode[T any](what string, data json.RawMessage) (T, error) {
+	if len(data) == 0 {
+		data = json.RawMessage("null")
+	}
+	var value T
+	if raw, ok := any(&value).(*json.RawMessage); ok {
+		*raw = data
+		return value, nil
+	}
+	err := unmarshal(data, &value)
+	if err == nil {
+		return value, nil
+	}
+	var mismatch *json.UnmarshalTypeError
+	switch {
+	case !errors.As(err, &mismatch):
+		if field := blame[T](data); field != "" {
+			return value, fmt.Errorf("field %q of %s: %w", field, what, err)
+		}
+		return value, fmt.Errorf("%s: %w", what, err)
+	case mismatch.Field == "":
+		return value, fmt.Errorf("%s is a JSON %s, and the handler needs %s", what, mismatch.Value, mismatch.Type)
+	}
+	return value, fmt.Errorf("field %q of %s is a JSON %s, and the handler needs %s", mismatch.Field, what, mismatch.Value, mismatch.Type)
+}
+
+// unmarshal keeps the digits of a number that goes into an interface.
+func unmarshal(data []byte, target any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode(target)
+}
+
+// blame finds the field behind the error of a type that reads itself, such as time.Time, by trying each field alone.
+func blame[T any](data []byte) string {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(data, &fields) != nil || unmarshal([]byte("{}"), new(T)) != nil {
+		return ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		alone, err := json.Marshal(map[string]json.RawMessage{name: fields[name]})
+		if err == nil && unmarshal(alone, new(T)) != nil {
+			return name
+		}
+	}
+	return ""
+}

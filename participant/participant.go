@@ -1,0 +1,182 @@
+package participant
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/guard"
+	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/serve"
+)
+
+const (
+	defaultConcurrency = 2048
+	defaultDrain       = 30 * time.Second
+)
+
+// Config configures a Participant. Only Service is needed.
+type Config struct {
+	// Service is the name that definitions write before the dot. Its instances share the work.
+	Service string
+	// Namespace names the installation. The default is "default".
+	Namespace string
+	// Store keeps the guard's records. The default is a JetStream bucket of the service's own.
+	// All instances of a service must have the same one.
+	Store Store
+	// Retention is how long records are kept, which must be longer than the journal is. The default is 30 days.
+	// A JetStream bucket that exists keeps its own.
+	Retention time.Duration
+	// BucketBytes is the size limit of a new JetStream bucket. The default is the journal's, up to 4 GiB.
+	BucketBytes int64
+	// Concurrency is how many messages this instance handles at once. The default is 2,048.
+	Concurrency int
+	// Drain is how long a stop waits for running handlers before it cancels their contexts. The default is 30 seconds.
+	Drain time.Duration
+	// Middleware wraps the handling of each message, the first outermost.
+	Middleware []Middleware
+	// Logger is told of outages and panics. The default is slog's.
+	Logger *slog.Logger
+}
+
+// Participant is one instance of a service.
+type Participant struct {
+	js      jetstream.JetStream
+	config  Config
+	actions *guard.Actions
+	ready   chan struct{}
+	started atomic.Bool
+}
+
+// New checks a service's configuration and actions. It does not touch the server.
+func New(js jetstream.JetStream, config Config, actions ...Handler) (*Participant, error) {
+	if js == nil {
+		return nil, errors.New("participant: the JetStream connection is nil")
+	}
+	untyped, err := Untyped(actions...)
+	if err == nil {
+		err = config.check(untyped)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("participant: %w", err)
+	}
+	config.Retention = cmp.Or(config.Retention, guard.DefaultMemory)
+	config.Concurrency = cmp.Or(config.Concurrency, defaultConcurrency)
+	config.Drain = cmp.Or(config.Drain, defaultDrain)
+	config.Logger = cmp.Or(config.Logger, slog.Default()).With("service", config.Service)
+	return &Participant{js: js, config: config, actions: untyped, ready: make(chan struct{})}, nil
+}
+
+func (c Config) check(actions *guard.Actions) error {
+	if c.Service != events.EmitService {
+		if err := events.CheckName("the service's name", c.Service); err != nil {
+			return err
+		}
+	}
+	if c.Retention < 0 || c.BucketBytes < 0 || c.Concurrency < 0 || c.Drain < 0 {
+		return errors.New("each of Retention, BucketBytes, Concurrency and Drain must be 0 (the default) or more")
+	}
+	for _, a := range actions.All() {
+		if a.Bind != nil && a.Bind(c.Store) == nil {
+			return fmt.Errorf("action %q works in a transaction, and Config.Store (%T) gives none of its type: "+
+				"use a store from the same package as the action, such as sqlguard or pgxguard", a.Name, c.Store)
+		}
+	}
+	return events.Namespace(c.Namespace).Check()
+}
+
+// Ready is closed once the service takes commands.
+func (p *Participant) Ready() <-chan struct{} { return p.ready }
+
+// Run serves commands until ctx ends, then lets the running handlers finish and returns nil. It waits for NATS, the
+// journal and the store, and rides out their outages. It fails only on what waiting cannot mend, such as a missing
+// table or a closed connection. It can be called once.
+func (p *Participant) Run(ctx context.Context) error {
+	if p.started.Swap(true) {
+		return errors.New("participant: Run was called twice")
+	}
+	if err := p.run(ctx); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("service %s: %w", p.config.Service, err)
+	}
+	return nil
+}
+
+func (p *Participant) run(ctx context.Context) error {
+	c := p.config
+	bus, err := jet.Await(ctx, p.js, events.Namespace(c.Namespace), c.Logger)
+	if err != nil {
+		return err
+	}
+	defer bus.Close()
+	rules := guard.Config{Clock: serve.Clock{Bus: bus}, Token: rand.Uint64, Logger: c.Logger}
+	err = jet.Persist(ctx, c.Logger, "waiting for the guard's store", func(ctx context.Context) error {
+		return p.openStore(ctx, bus, &rules)
+	})
+	if err != nil {
+		return err
+	}
+	guard.Tune(ctx, &rules)
+
+	var pruning sync.WaitGroup
+	defer pruning.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if pruner, ok := c.Store.(Pruner); ok {
+		pruning.Go(func() { p.prune(ctx, bus, pruner, rules.Prefix) })
+	}
+	return serve.Run(ctx, serve.Config{
+		Bus: bus, Service: c.Service, Actions: p.actions, Handle: chain(guard.New(rules, p.actions), c.Middleware),
+		Concurrency: c.Concurrency, Drain: c.Drain, Logger: c.Logger, Ready: func() { close(p.ready) },
+	})
+}
+
+func (p *Participant) openStore(ctx context.Context, bus *jet.Bus, rules *guard.Config) error {
+	c := p.config
+	if c.Store != nil {
+		rules.Store, rules.Memory, rules.Prefix = c.Store, c.Retention, bus.Namespace.String()+"."+c.Service+"."
+		preparer, ok := c.Store.(Preparer)
+		if !ok {
+			return nil
+		}
+		err := preparer.Prepare(ctx)
+		if errors.Is(err, ErrSchema) {
+			return jet.Permanent(err)
+		}
+		return err
+	}
+	for _, a := range p.actions.All() {
+		if a.Unguarded {
+			continue
+		}
+		kv, err := serve.OpenKV(ctx, bus, c.Service, serve.BucketSettings{Retention: c.Retention, MaxBytes: c.BucketBytes})
+		if err == nil {
+			rules.Store, rules.Memory = kv, kv.Memory
+		}
+		return err
+	}
+	return nil
+}
+
+func (p *Participant) prune(ctx context.Context, bus *jet.Bus, pruner Pruner, prefix string) {
+	every := min(max(p.config.Retention/10, 100*time.Millisecond), time.Hour)
+	for {
+		// One period of slack, so that no record goes while another instance still counts on remembering it.
+		if err := pruner.Prune(ctx, prefix, bus.Now().Add(-p.config.Retention).Add(-every)); err != nil && ctx.Err() == nil {
+			p.config.Logger.Warn("old guard records were not pruned", "cause", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(every/2 + rand.N(every)):
+		}
+	}
+}
