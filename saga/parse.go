@@ -1,0 +1,127 @@
+package saga
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sagajet/sagajet/internal/textfile"
+)
+
+// MaxBytes is the largest size of a definition's canonical form, in which aliases are expanded.
+const MaxBytes = 512 << 10
+
+const (
+	// maxFileBytes leaves room for comments, indentation, UTF-16 and several definitions.
+	maxFileBytes = 4 << 20
+	// maxValues bounds the memory that reading a file takes.
+	maxValues = 150_000
+	maxDepth  = 160
+)
+
+// Parse reads the definitions in a YAML or JSON file, and validates them. The file's name is for messages.
+// The error is of type [Problems].
+func Parse(filename string, data []byte) ([]Definition, error) {
+	definitions, problems := Check(filename, data)
+	if err := mistakesIn(problems); err != nil {
+		return nil, err
+	}
+	return definitions, nil
+}
+
+// ParseFile is [Parse] for the file at path.
+func ParseFile(path string) ([]Definition, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Check is [Parse] with warnings. It returns the definitions that have no mistake, and every problem in the order of
+// the file.
+func Check(filename string, data []byte) ([]Definition, []Problem) {
+	r := &report{file: filename}
+	var valid []Definition
+	defined := map[string]int{}
+	for _, document := range readDocuments(r, data) {
+		before := r.mistakes
+		d, readable := decodeSaga(r, document)
+		if !readable {
+			continue
+		}
+		validate(r, d, document)
+		if line, taken := defined[d.Name]; taken && d.Name != "" {
+			at, _ := document.locate(path{"name"})
+			r.refuse(at, "keep one, or rename it", "the saga %.80q is defined on line %d already", d.Name, line)
+		} else {
+			defined[d.Name] = document.line
+		}
+		if r.mistakes == before && !r.full() && !document.damaged() {
+			valid = append(valid, d)
+		}
+	}
+	slices.SortStableFunc(r.problems, func(a, b Problem) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
+	return valid, r.problems
+}
+
+// readDocuments returns one tree for each definition in the file.
+func readDocuments(r *report, data []byte) []*node {
+	start := position{1, 1}
+	if len(data) > maxFileBytes {
+		r.refuse(start, "pass large data in the saga's input", "the file is larger than %d MiB; a definition may have %d KiB",
+			maxFileBytes>>20, MaxBytes>>10)
+		return nil
+	}
+	text, err := textfile.Decode(data)
+	if notText := (*textfile.Error)(nil); errors.As(err, &notText) {
+		r.refuse(position{notText.Line, 1}, "", "%s", notText.Cause)
+		return nil
+	}
+	if mostValues(text) > maxValues {
+		r.refuse(start, "pass large data in the saga's input", "the file has more than %d keys and values", maxValues)
+		return nil
+	}
+	var documents []*node
+	for _, top := range readTrees(r, text) {
+		if top.kind == listKind {
+			documents = append(documents, top.items...)
+		} else if top.kind != nullKind {
+			documents = append(documents, top)
+		}
+	}
+	if len(documents) == 0 && r.mistakes == 0 {
+		r.refuse(start, "a saga needs a name and steps", "the file defines no saga")
+	}
+	return documents
+}
+
+// readTrees reads JSON as JSON, since YAML would forgive it a missing quote or colon and read something else.
+func readTrees(r *report, text []byte) []*node {
+	plain := blankJSONExtras(text)
+	if first := bytes.TrimSpace(plain); len(first) > 0 && (first[0] == '{' || first[0] == '[') {
+		if strings.HasPrefix(strings.ToLower(filepath.Ext(r.file)), ".json") || jsonFault(plain) == nil {
+			return readJSON(r, plain)
+		}
+	}
+	return readYAML(r, text)
+}
+
+// mostValues estimates from above, with no parsing, how many keys and values a file holds.
+func mostValues(text []byte) int {
+	count := 0
+	for mark, values := range map[string]int{",": 1, ":": 2, "[": 1, "{": 1, "? ": 2, "?\n": 2, "- ": 1, "-\n": 1} {
+		count += values * bytes.Count(text, []byte(mark))
+	}
+	return count
+}

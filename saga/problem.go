@@ -1,0 +1,98 @@
+package saga
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Problem is one mistake in a definition or, if Warning is set, something legal that is probably not meant.
+type Problem struct {
+	// File, Line and Column are zero for a definition written in Go. Lines and columns count from 1.
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Column  int    `json:"column,omitempty"`
+	Message string `json:"message"`
+	// Hint says what to try.
+	Hint    string `json:"hint,omitempty"`
+	Warning bool   `json:"warning,omitempty"`
+}
+
+// String gives the problem on one line, as "file:line:column: message; hint". It is safe to print on a terminal.
+func (p Problem) String() string {
+	place := p.File
+	if p.Line > 0 {
+		place = fmt.Sprintf("%s:%d:%d", cmp.Or(p.File, "line"), p.Line, max(p.Column, 1))
+	}
+	text := p.Message
+	if p.Warning {
+		text = "warning: " + text
+	}
+	if place != "" {
+		text = place + ": " + text
+	}
+	if p.Hint != "" {
+		text += "; " + p.Hint
+	}
+	return printable(text)
+}
+
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// Problems is the error of [Parse] and [Definition.Validate]: every mistake, in order, with no warnings.
+type Problems []Problem
+
+// Error gives one problem a line.
+func (ps Problems) Error() string { return strings.Join(convert(ps, Problem.String), "\n") }
+
+func mistakesIn(problems []Problem) error {
+	mistakes := slices.DeleteFunc(slices.Clone(problems), func(p Problem) bool { return p.Warning })
+	if len(mistakes) == 0 {
+		return nil
+	}
+	return Problems(mistakes)
+}
+
+// maxProblems bounds the mistakes, and the warnings, that one file yields.
+const maxProblems = 500
+
+// report collects the problems of one file, or of one definition written in Go.
+type report struct {
+	file               string
+	problems           []Problem
+	mistakes, warnings int
+	// cost is what evaluating constant expressions has cost so far.
+	cost int
+}
+
+func (r *report) full() bool { return r.mistakes > maxProblems }
+
+func (r *report) add(p Problem) {
+	p.File = r.file
+	if r.full() || (p.Warning && r.warnings >= maxProblems) || slices.Contains(r.problems, p) {
+		return
+	}
+	if p.Warning {
+		r.warnings++
+	} else if r.mistakes++; r.full() {
+		p.Message, p.Hint = fmt.Sprintf("there are more than %d mistakes", maxProblems), "mend these, and check again"
+	}
+	r.problems = append(r.problems, p)
+}
+
+func (r *report) refuse(at position, hint, format string, args ...any) {
+	r.add(Problem{Line: at.line, Column: at.column, Message: fmt.Sprintf(format, args...), Hint: hint})
+}

@@ -1,0 +1,141 @@
+package saga
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"strconv"
+	"unicode/utf8"
+)
+
+// blankJSONExtras puts spaces in the place of comments and trailing commas, which editors allow in JSON.
+func blankJSONExtras(text []byte) []byte {
+	out := bytes.Clone(text)
+	comma, unclosed := -1, false
+	for i := 0; i < len(out); i++ {
+		rest, length := out[i:], 0
+		switch {
+		case rest[0] == '"':
+			for i++; i < len(out) && out[i] != '"'; i++ {
+				if out[i] == '\\' {
+					i++
+				}
+			}
+			comma = -1
+		case bytes.HasPrefix(rest, []byte("//")):
+			line, _, _ := bytes.Cut(rest, []byte("\n"))
+			length = len(line)
+		case !unclosed && bytes.HasPrefix(rest, []byte("/*")):
+			end := bytes.Index(rest[2:], []byte("*/"))
+			if unclosed = end < 0; !unclosed {
+				length = end + len("/**/")
+			}
+		case rest[0] == ',':
+			comma = i
+		case (rest[0] == '}' || rest[0] == ']') && comma >= 0:
+			out[comma], comma = ' ', -1
+		case rest[0] > ' ':
+			comma = -1
+		}
+		for j := range length {
+			if rest[j] != '\n' {
+				rest[j] = ' '
+			}
+		}
+	}
+	return out
+}
+
+// jsonFault returns what keeps text from being one or more JSON values.
+func jsonFault(text []byte) error {
+	for dec := json.NewDecoder(bytes.NewReader(text)); ; {
+		if err := dec.Decode(new(json.RawMessage)); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+type jsonReader struct {
+	*report
+	text []byte
+	dec  *json.Decoder
+	// at is the position of text[offset].
+	at     position
+	offset int
+}
+
+func readJSON(r *report, text []byte) []*node {
+	j := &jsonReader{report: r, text: text, dec: json.NewDecoder(bytes.NewReader(text)), at: position{1, 1}}
+	j.dec.UseNumber()
+	if err := jsonFault(text); err != nil {
+		if syntax := (*json.SyntaxError)(nil); errors.As(err, &syntax) {
+			r.refuse(j.advance(int(syntax.Offset)-1), "look for a missing comma, quote or bracket", "this is not JSON: %v", err)
+		} else {
+			r.refuse(j.advance(len(bytes.TrimRight(text, " \t\n"))), "look for a missing quote or bracket", "the JSON ends too early")
+		}
+		return nil
+	}
+	var trees []*node
+	for j.dec.More() {
+		if tree := j.value(); withinLimits(r, tree) {
+			trees = append(trees, tree)
+		}
+	}
+	return trees
+}
+
+func withinLimits(r *report, n *node) bool {
+	switch {
+	case n.depth > maxDepth:
+		r.refuse(n.position, "flatten it", "the definition is nested more than %d deep", maxDepth)
+	case n.size > maxFileBytes:
+		r.refuse(n.position, "use fewer aliases, or pass large data in the saga's input",
+			"the definition is larger than %d KiB once its aliases are expanded", MaxBytes>>10)
+	default:
+		return true
+	}
+	return false
+}
+
+func (j *jsonReader) advance(offset int) position {
+	for ; j.offset < min(offset, len(j.text)); j.offset++ {
+		if c := j.text[j.offset]; c == '\n' {
+			j.at = position{j.at.line + 1, 1}
+		} else if utf8.RuneStart(c) {
+			j.at.column++
+		}
+	}
+	return j.at
+}
+
+// value reads the next value of a text that is known to be JSON.
+func (j *jsonReader) value() *node {
+	next := bytes.TrimLeft(j.text[j.dec.InputOffset():], " \t\n,:")
+	n := &node{position: j.advance(len(j.text) - len(next)), kind: nullKind, text: "null"}
+	token, _ := j.dec.Token()
+	switch v := token.(type) {
+	case string:
+		n.kind, n.text = textKind, v
+	case json.Number:
+		n.kind, n.text = numberKind, v.String()
+	case bool:
+		n.kind, n.text = boolKind, strconv.FormatBool(v)
+	case json.Delim:
+		if n.kind, n.text = listKind, ""; v == '{' {
+			n.kind = mapKind
+		}
+		for j.dec.More() {
+			if first := j.value(); n.kind == listKind {
+				n.items = append(n.items, first)
+			} else {
+				n.fields = append(n.fields, &field{first.position, first.text, j.value()})
+			}
+		}
+		_, _ = j.dec.Token()
+		n.dropRepeats(j.report)
+	}
+	return n.measure()
+}
