@@ -55,6 +55,12 @@ func hasCode(err error, code jetstream.ErrorCode) bool {
 // Permanent marks an error that waiting will not mend, so that Persist returns it.
 func Permanent(err error) error { return backoff.Permanent(err) }
 
+// IsPermanent reports whether err is marked by Permanent.
+func IsPermanent(err error) bool {
+	var permanent *backoff.PermanentError
+	return errors.As(err, &permanent)
+}
+
 // Backoff returns the schedule of every loop that waits for the server. It ends only with ctx.
 func Backoff(ctx context.Context) backoff.BackOff {
 	return backoff.WithContext(backoff.NewExponentialBackOff(
@@ -83,6 +89,9 @@ func Persist(ctx context.Context, log *slog.Logger, what string, try func(contex
 			log.Warn(what, "cause", err)
 		}
 	})
+	if IsPermanent(last) {
+		return last // with what was wrapped around the mark
+	}
 	if err != nil && ctx.Err() != nil && last != nil && !errors.Is(last, ctx.Err()) {
 		return fmt.Errorf("%w: %w", last, ctx.Err())
 	}

@@ -1,0 +1,92 @@
+package bus
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/cloudevent"
+	"github.com/sagajet/sagajet/internal/jet"
+)
+
+// Subscription says which events to read.
+type Subscription struct {
+	// Name keeps the position across restarts. Instances with the same name share the events.
+	Name string
+	// Subject may have wildcards, and a stream must capture it. events.Namespace.Lifecycle gives that of sagas' ends.
+	Subject string
+	// FromAll makes a new subscription read the events that the stream holds already, too.
+	FromAll bool
+	// Logger is told of outages, handlers' errors and malformed events. The default is slog's.
+	Logger *slog.Logger
+}
+
+// Subscriber reads events durably.
+type Subscriber struct {
+	js     jetstream.JetStream
+	config jetstream.ConsumerConfig
+	log    *slog.Logger
+}
+
+// Subscribe makes the subscription if it is new. From then on its events are kept for Run.
+func Subscribe(ctx context.Context, js jetstream.JetStream, s Subscription) (*Subscriber, error) {
+	if err := events.CheckName("the subscription's name", s.Name); err != nil {
+		return nil, err
+	}
+	config := jet.DurableConfig(s.Name, s.Subject, s.FromAll)
+	consumer, err := jet.Durable(ctx, js, config)
+	if err != nil {
+		return nil, err
+	}
+	if has := consumer.CachedInfo().Config.FilterSubject; has != s.Subject {
+		return nil, fmt.Errorf("subscription %s exists, and reads %q: choose another name for %q", s.Name, has, s.Subject)
+	}
+	return &Subscriber{js, config, cmp.Or(s.Logger, slog.Default()).With("subscription", s.Name)}, nil
+}
+
+// Run hands events to handle, one at a time and each at least once, until ctx ends. After an error or a panic the
+// event comes again, later each time, and others go on meanwhile. A message that is no CloudEvent is logged and passed over.
+func (s *Subscriber) Run(ctx context.Context, handle func(context.Context, Event) error) error {
+	return jet.Consume(ctx, s.js, s.config, 1, s.log, func(msg jetstream.Msg) {
+		// An acknowledgement that is lost only means that the event comes again.
+		e, err := cloudevent.Read(msg.Headers(), msg.Data())
+		if err != nil {
+			s.log.Warn("passing over a malformed event", "subject", msg.Subject(), "cause", err)
+			_ = msg.Term()
+			return
+		}
+		if err := attempt(ctx, msg, e, handle); err != nil {
+			s.log.Warn("an event will be handled again", "event_id", e.ID(), "cause", err)
+			_ = msg.NakWithDelay(jet.RedeliveryDelay(msg, time.Minute))
+			return
+		}
+		_ = msg.Ack()
+	})
+}
+
+// attempt keeps the message from being given to another instance while its handler runs.
+func attempt(ctx context.Context, msg jetstream.Msg, e Event, handle func(context.Context, Event) error) (err error) {
+	done := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(jet.DurableAckWait / 3):
+				_ = msg.InProgress()
+			}
+		}
+	}()
+	defer func() {
+		close(done)
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	return handle(ctx, e)
+}

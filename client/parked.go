@@ -1,0 +1,109 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/machine"
+	"github.com/sagajet/sagajet/internal/parked"
+	"github.com/sagajet/sagajet/internal/request"
+	"github.com/sagajet/sagajet/internal/trigger"
+)
+
+// ParkedEvent is a message that could not be acted on: it is malformed, its saga never started, or it conflicts.
+type ParkedEvent struct {
+	ID string `json:"id"`
+	// Name is the definition, and Saga the id, that the message is for, where they are known.
+	Name    string    `json:"name,omitempty"`
+	Saga    string    `json:"saga,omitempty"`
+	Reason  string    `json:"reason"`
+	Subject string    `json:"subject"`
+	Stored  time.Time `json:"stored"`
+	Body    string    `json:"body"`
+}
+
+// Parked returns the parked events, oldest first.
+func (c *Client) Parked(ctx context.Context) ([]ParkedEvent, error) {
+	conn, err := c.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var list []ParkedEvent
+	err = parked.Scan(ctx, conn.Meta, func(m parked.Message) error {
+		list = append(list, ParkedEvent{m.ID, m.Name, m.Saga, m.Reason, m.Subject, m.Stored, string(m.Body)})
+		return nil
+	})
+	return list, err
+}
+
+// RetryParked acts on a parked event, by today's definition. Unless a coordinator confirms it, the event stays parked.
+// An event that the trigger now passes over is dropped, and the Result has no ID.
+func (c *Client) RetryParked(ctx context.Context, id string) (result Result, err error) {
+	err = c.unpark(ctx, id, func(conn *connection, m parked.Message) (settled bool, err error) {
+		r, err := conn.reread(ctx, m)
+		if err != nil || r == nil {
+			result.Confirmed = err == nil
+			return result.Confirmed, err
+		}
+		result, err = c.ask(ctx, r)
+		return result.Confirmed, err
+	})
+	return result, err
+}
+
+// DropParked forgets a parked event.
+func (c *Client) DropParked(ctx context.Context, id string) error {
+	return c.unpark(ctx, id, func(*connection, parked.Message) (bool, error) { return true, nil })
+}
+
+func (c *Client) unpark(ctx context.Context, id string, settle func(*connection, parked.Message) (bool, error)) error {
+	conn, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	m, revision, err := parked.Get(ctx, conn.Meta, id)
+	if errors.Is(err, parked.ErrMissing) {
+		return kindError{ErrNotFound, fmt.Errorf("no event is parked under the id %q", id)}
+	}
+	if err != nil {
+		return err
+	}
+	if settled, err := settle(conn, m); !settled {
+		return err
+	}
+	return conn.Meta.Delete(ctx, revision)
+}
+
+func (conn *connection) reread(ctx context.Context, m parked.Message) (*request.Request, error) {
+	if m.Trigger == "" {
+		route, ok := conn.Namespace.Route(m.Subject)
+		if !ok {
+			route.Kind = events.KindSignal // it came early
+		}
+		in, err := machine.ReadInput(route, m.Body, m.Seq, m.Stored)
+		if err != nil {
+			return nil, invalid(err)
+		}
+		if in.Start != nil {
+			in.Start.Quiet = false
+		}
+		return request.From(in), nil
+	}
+	p, err := conn.Catalog.Current(ctx, m.Name)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.Index(trigger.ConsumerNames(conn.Namespace, p), m.Trigger)
+	if i < 0 {
+		return nil, kindError{ErrRefused, fmt.Errorf("saga %s no longer has the trigger that read this event", m.Name)}
+	}
+	r, err := trigger.Convert(p.Name, p.Triggers[i], m.Header, m.Body)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return r, nil
+}

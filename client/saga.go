@@ -1,0 +1,131 @@
+package client
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+)
+
+// Summary is what a listing says of a saga. Times are the NATS server's.
+type Summary struct {
+	ID      string        `json:"id"`
+	Name    string        `json:"name"`
+	Version string        `json:"version"`
+	Status  events.Status `json:"status"`
+	// Error is the original failure. CompensationError is why the rollback could not finish.
+	Error             *events.Error `json:"error"`
+	CompensationError *events.Error `json:"compensation_error"`
+	// Owed lists the steps whose effect is neither wanted nor known to be undone.
+	Owed []string `json:"owed"`
+	// At is the "service.action" that the saga waits for, is stuck on, or failed at.
+	At     string `json:"at,omitempty"`
+	Paused bool   `json:"paused,omitempty"`
+	// Instance tells apart sagas that used the id at different times. Revision grows with each operation and each
+	// time that the saga gets stuck. An operation names both, so that it acts only on what a person saw.
+	Instance string    `json:"instance"`
+	Revision int       `json:"revision"`
+	Created  time.Time `json:"created"`
+	Updated  time.Time `json:"updated"`
+	Ended    time.Time `json:"ended,omitzero"`
+	// Due is when the saga's next timer fires.
+	Due time.Time `json:"due,omitzero"`
+}
+
+// Saga is a saga's state at one moment.
+type Saga struct {
+	Summary
+	Input  json.RawMessage `json:"input"`
+	Output json.RawMessage `json:"output"`
+	// Steps is in order of start. A group is there only if it was skipped or has an error of its own.
+	Steps []Step `json:"steps"`
+	// Operations holds the latest things that people did.
+	Operations []Operation `json:"operations,omitempty"`
+}
+
+// StepStatus is how far a step has come. A reader keeps a value that it does not know.
+type StepStatus string
+
+// The statuses of a step.
+const (
+	StepRunning            StepStatus = "running"
+	StepSucceeded          StepStatus = "succeeded"
+	StepDeclined           StepStatus = "declined"
+	StepFailed             StepStatus = "failed"
+	StepSkipped            StepStatus = "skipped"
+	StepCompensating       StepStatus = "compensating"
+	StepCompensated        StepStatus = "compensated"
+	StepCompensationFailed StepStatus = "compensation_failed"
+)
+
+// Step is one started step.
+type Step struct {
+	Name     string          `json:"name"`
+	Status   StepStatus      `json:"status"`
+	Attempts int             `json:"attempts"`
+	Output   json.RawMessage `json:"output"`
+	// Action is "service.action", and Key its idempotency key.
+	Action string `json:"action,omitempty"`
+	Key    string `json:"key,omitempty"`
+	// Signal is what a wait step waits for.
+	Signal string `json:"signal,omitempty"`
+	// Error is why the step ended or, while it runs, why its last attempt did.
+	Error *events.Error `json:"error,omitempty"`
+	// Late says that the step took effect after it had been given up.
+	Late bool `json:"late,omitempty"`
+	// Blocked says that the saga is stuck on this step, so retry and skip apply to it.
+	Blocked      bool          `json:"blocked,omitempty"`
+	Started      time.Time     `json:"started"`
+	Ended        time.Time     `json:"ended,omitzero"`
+	Compensation *Compensation `json:"compensation,omitempty"`
+}
+
+// Compensation is the latest run of a step's compensation.
+type Compensation struct {
+	Action   string `json:"action"`
+	Key      string `json:"key,omitempty"`
+	Run      int    `json:"run"`
+	Attempts int    `json:"attempts"`
+	// Blind says that the run had no output.
+	Blind   bool           `json:"blind,omitempty"`
+	Finding events.Finding `json:"finding,omitempty"`
+	Error   *events.Error  `json:"error,omitempty"`
+	Started time.Time      `json:"started"`
+	Ended   time.Time      `json:"ended,omitzero"`
+	// Recheck is when it runs once more, after finding nothing.
+	Recheck time.Time `json:"recheck,omitzero"`
+}
+
+// Operation is the trace of something that a person did.
+type Operation struct {
+	Verb   events.Verb `json:"verb"`
+	Step   string      `json:"step,omitempty"`
+	By     string      `json:"by,omitempty"`
+	Reason string      `json:"reason,omitempty"`
+	At     time.Time   `json:"at"`
+}
+
+// Step returns the step with a name, or nil if it has not started.
+func (s *Saga) Step(name string) *Step {
+	for i := range s.Steps {
+		if s.Steps[i].Name == name {
+			return &s.Steps[i]
+		}
+	}
+	return nil
+}
+
+// Err returns nil only for a completed saga. For a compensated one it is the original *events.Error, and for a stuck
+// or abandoned one a *StuckError that wraps it.
+func (s *Saga) Err() error {
+	switch {
+	case s.Status == events.Completed:
+		return nil
+	case s.Status == events.Stuck || s.Status == events.Abandoned:
+		return &StuckError{s}
+	case s.Status == events.Compensated && s.Error != nil:
+		return s.Error
+	}
+	return fmt.Errorf("saga %q is %s", s.ID, s.Status)
+}

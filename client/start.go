@@ -1,0 +1,151 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nuid"
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/request"
+)
+
+// StartRequest asks for a saga to be run. Asking again with the same ID, Name and Input gives the same saga.
+type StartRequest struct {
+	Name string
+	// ID is any text of up to 256 bytes. Empty means a new one, so that a repeated request starts a second saga.
+	ID string
+	// Input is written as encoding/json does. A json.RawMessage is passed on as it is.
+	Input any
+}
+
+// Result is the answer to a request that is stored.
+type Result struct {
+	ID string
+	// Confirmed is false if no coordinator answered in time. The request is acted on later, and Saga is nil.
+	Confirmed bool
+	// Created says that this request began the saga.
+	Created bool
+	Saga    *Saga
+}
+
+// Start starts a saga, or finds the one that an earlier request started. When it returns with no error, the request
+// is as durable as the store is. The trace in ctx, if any, becomes the saga's.
+func (c *Client) Start(ctx context.Context, start StartRequest) (Result, error) {
+	r, err := c.prepare(ctx, start)
+	if err != nil {
+		return Result{}, err
+	}
+	return c.ask(ctx, r)
+}
+
+// Run starts a saga and waits for its end. The error is about the request; [Saga.Err] says how the saga went.
+// If ctx ends first, the saga goes on.
+func (c *Client) Run(ctx context.Context, start StartRequest) (*Saga, error) {
+	r, err := c.prepare(ctx, start)
+	if err != nil {
+		return nil, err
+	}
+	r.Start.Quiet = true
+	result, err := c.ask(ctx, r)
+	if err != nil || result.Saga.Status.Ended() {
+		return result.Saga, err
+	}
+	return c.Wait(ctx, result.ID)
+}
+
+func (c *Client) prepare(ctx context.Context, start StartRequest) (*request.Request, error) {
+	input, err := encode("the input", start.Input)
+	if err != nil {
+		return nil, err
+	}
+	if start.ID == "" {
+		start.ID = nuid.Next()
+	}
+	trace := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, trace)
+	return &request.Request{
+		Start:       &events.Start{Saga: start.ID, Name: start.Name, Input: input},
+		TraceParent: trace["traceparent"], TraceState: trace["tracestate"],
+	}, nil
+}
+
+// encode leaves raw JSON to the request's Check, which names what is wrong with it.
+func encode(what string, value any) (json.RawMessage, error) {
+	if raw, ok := value.(json.RawMessage); ok {
+		if raw = bytes.TrimSpace(raw); len(raw) > 0 {
+			return raw, nil
+		}
+		value = nil
+	}
+	raw, err := jsonx.Marshal(value)
+	if err != nil {
+		return nil, invalid(fmt.Errorf("%s cannot be written as JSON: %w", what, err))
+	}
+	return raw, nil
+}
+
+// ask stores a request and waits for its verdict.
+func (c *Client) ask(ctx context.Context, r *request.Request) (Result, error) {
+	if err := r.Check(); err != nil {
+		return Result{}, invalid(err)
+	}
+	conn, err := c.open(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	patience := c.config.Confirm
+	if r.Start != nil {
+		if err := c.checkDefined(ctx, conn, r.Start.Name); err != nil {
+			return Result{}, err
+		}
+		if r.Start.Quiet {
+			patience = 0
+		}
+	}
+	verdict, err := conn.sender.Ask(ctx, r, patience)
+	result := Result{ID: r.Saga()}
+	switch {
+	case err != nil && verdict.Seq != 0 && patience > 0 && ctx.Err() != nil: // it is stored, which is what was asked
+	case err != nil:
+		return result, err
+	case verdict.Refusal != nil:
+		return result, refusalError(verdict.Refusal)
+	case verdict.Record != nil:
+		result.Confirmed, result.Created, result.Saga = true, verdict.Record.FirstSeq == verdict.Seq, View(verdict.Record.Saga)
+	}
+	return result, nil
+}
+
+// checkDefined refuses an unknown name before it is stored, even with no coordinator up.
+func (c *Client) checkDefined(ctx context.Context, conn *connection, name string) error {
+	if _, known := c.defined.Load(name); known {
+		return nil
+	}
+	var unknown error
+	err := request.Retry(ctx, func() error {
+		_, err := conn.Catalog.CurrentVersion(ctx, name)
+		if errors.Is(err, ErrUnknownSaga) {
+			unknown, err = err, nil
+		}
+		return err
+	})
+	if unknown != nil {
+		const mostNamed = 12
+		names, _ := conn.Catalog.Names(ctx) // only for the message
+		slices.Sort(names)
+		return fmt.Errorf("%w; defined: %s", unknown, cmp.Or(strings.Join(names[:min(len(names), mostNamed)], ", "), "none"))
+	}
+	if err == nil {
+		c.defined.Store(name, true)
+	}
+	return err
+}

@@ -1,0 +1,179 @@
+// Package catalog keeps definitions in the meta bucket: every version, and which one of each saga is current.
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/plan"
+	"github.com/sagajet/sagajet/internal/record"
+	"github.com/sagajet/sagajet/saga"
+)
+
+const format = 1
+
+// ErrUnknown says that no saga of a name is defined.
+var ErrUnknown = errors.New("unknown saga")
+
+// Catalog reads and writes definitions. It is safe for concurrent use.
+type Catalog struct {
+	bus  *jet.Bus
+	meta *jet.Bucket
+	// plans holds compiled versions, which never change, by key.
+	plans sync.Map
+}
+
+type storedVersion struct {
+	Format     int             `json:"format"`
+	Definition json.RawMessage `json:"definition"`
+}
+
+type storedCurrent struct {
+	Format  int    `json:"format"`
+	Version string `json:"version"`
+}
+
+const currentPrefix = "current."
+
+func versionKey(name, version string) string { return "definition." + name + "." + version }
+
+// New returns the catalog in a meta bucket.
+func New(bus *jet.Bus, meta *jet.Bucket) *Catalog { return &Catalog{bus: bus, meta: meta} }
+
+// Put stores a valid definition and makes it current. It reports whether another version, or none, was current before.
+func (c *Catalog) Put(ctx context.Context, def saga.Definition) (changed bool, err error) {
+	version := def.Version()
+	before, err := c.CurrentVersion(ctx, def.Name)
+	if err != nil && !errors.Is(err, ErrUnknown) {
+		return false, err
+	}
+	if changed = before != version; changed {
+		body, err := def.MarshalJSON()
+		if err != nil {
+			return false, err
+		}
+		if err := c.put(ctx, versionKey(def.Name, version), storedVersion{format, body}); err != nil {
+			return false, err
+		}
+		if err := c.put(ctx, currentPrefix+def.Name, storedCurrent{format, version}); err != nil {
+			return false, err
+		}
+	}
+	// This is sent even if nothing changed, since an earlier try may have ended just before it.
+	announcement, err := c.bus.Request(events.TypeDefined, events.Defined{Name: def.Name, Version: version})
+	if err == nil {
+		_, err = c.bus.Journal.Publish(ctx, c.bus.Namespace.Defined(), announcement)
+	}
+	return changed, err
+}
+
+func (c *Catalog) put(ctx context.Context, key string, value any) error {
+	body, err := jsonx.Marshal(value)
+	if err == nil {
+		_, err = c.meta.Put(ctx, key, body)
+	}
+	return err
+}
+
+func read(entry jet.Entry, into any, found *int) error {
+	err := json.Unmarshal(entry.Value, into)
+	switch {
+	case *found > format:
+		return fmt.Errorf("%s, in format %d, was %w", entry.Key, *found, record.ErrNewer)
+	case err != nil:
+		return fmt.Errorf("%w: %s: %w", record.ErrDamaged, entry.Key, err)
+	}
+	return nil
+}
+
+// CurrentVersion returns the version that new sagas of a name get.
+func (c *Catalog) CurrentVersion(ctx context.Context, name string) (string, error) {
+	entry, err := c.meta.Get(ctx, currentPrefix+name)
+	if err != nil {
+		return "", err
+	}
+	if entry.Revision == 0 {
+		return "", fmt.Errorf("%w %q", ErrUnknown, name)
+	}
+	var current storedCurrent
+	err = read(entry, &current, &current.Format)
+	return current.Version, err
+}
+
+// Current returns the plan that new sagas of a name get.
+func (c *Catalog) Current(ctx context.Context, name string) (*plan.Plan, error) {
+	version, err := c.CurrentVersion(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return c.Plan(ctx, name, version)
+}
+
+// Plan returns one version.
+func (c *Catalog) Plan(ctx context.Context, name, version string) (*plan.Plan, error) {
+	key := versionKey(name, version)
+	if known, ok := c.plans.Load(key); ok {
+		return known.(*plan.Plan), nil
+	}
+	if err := errors.Join(events.CheckName("saga name", name), events.CheckName("version", version)); err != nil {
+		return nil, fmt.Errorf("%w: %w", record.ErrDamaged, err)
+	}
+	entry, err := c.meta.Get(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if entry.Revision == 0 {
+		return nil, fmt.Errorf("%w: version %s of %s is not stored: define it again", record.ErrDamaged, version, name)
+	}
+	var stored storedVersion
+	var def saga.Definition
+	if err := read(entry, &stored, &stored.Format); err != nil {
+		return nil, err
+	}
+	if err := def.UnmarshalJSON(stored.Definition); err != nil {
+		return nil, fmt.Errorf("%w: %s: %w", record.ErrDamaged, key, err)
+	}
+	p, err := plan.Compile(def)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s: %w", record.ErrDamaged, key, err)
+	}
+	p.Version = version // a later build may hash the same definition differently
+	c.plans.Store(key, p)
+	return p, nil
+}
+
+// Names returns the names of the sagas that are defined, in no order.
+func (c *Catalog) Names(ctx context.Context) ([]string, error) {
+	var names []string
+	err := c.meta.Scan(ctx, jet.Range{Filter: currentPrefix + "*"}, func(entry jet.Entry) error {
+		if name := strings.TrimPrefix(entry.Key, currentPrefix); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+		return nil
+	})
+	return names, err
+}
+
+// All returns the current version of every saga, by name.
+func (c *Catalog) All(ctx context.Context) ([]*plan.Plan, error) {
+	names, err := c.Names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	plans := make([]*plan.Plan, len(names))
+	for i, name := range names {
+		if plans[i], err = c.Current(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	return plans, nil
+}

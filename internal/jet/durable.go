@@ -1,0 +1,98 @@
+package jet
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// DurableAckWait is how long a reader may hold a durable consumer's message before another gets it.
+const DurableAckWait = 15 * time.Second
+
+// DurableConfig returns the settings of a consumer whose messages may wait a long time to be tried again.
+func DurableConfig(name, subject string, fromAll bool) jetstream.ConsumerConfig {
+	config := jetstream.ConsumerConfig{
+		Durable: name, FilterSubject: subject, AckPolicy: jetstream.AckExplicitPolicy, AckWait: DurableAckWait,
+		MaxAckPending: 100_000, DeliverPolicy: jetstream.DeliverNewPolicy,
+	}
+	if fromAll {
+		config.DeliverPolicy = jetstream.DeliverAllPolicy
+	}
+	return config
+}
+
+// Durable returns a durable consumer of the stream that captures its subject, and makes it if it is missing.
+func Durable(ctx context.Context, js jetstream.JetStream, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	stream, err := FindStream(ctx, js, config.FilterSubject)
+	if err != nil {
+		return nil, err
+	}
+	consumer, err := stream.Consumer(ctx, config.Durable)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return stream.CreateConsumer(ctx, config)
+	}
+	return consumer, err
+}
+
+// Consume hands a durable consumer's messages to handle until ctx ends, fetching up to prefetch ahead. It rides out
+// the server's absence. A consumer that was deleted is made again from the last message seen, or else as configured.
+func Consume(ctx context.Context, js jetstream.JetStream, config jetstream.ConsumerConfig, prefetch int, log *slog.Logger, handle func(jetstream.Msg)) error {
+	var logged time.Time
+	pause := Backoff(ctx)
+	err := backoff.RetryNotify(func() error {
+		asking, cancel := context.WithTimeout(ctx, RequestTimeout)
+		defer cancel()
+		consumer, err := Durable(asking, js, config)
+		if errors.Is(err, nats.ErrConnectionClosed) {
+			return Permanent(err)
+		}
+		if err != nil {
+			return errors.New(err.Error()) // a stream that is missing may be made again, so nothing else is permanent
+		}
+		messages, err := consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullHeartbeat(heartbeat),
+			jetstream.WithMessagesErrOnMissingHeartbeat(true))
+		if err != nil {
+			return err
+		}
+		defer messages.Stop()
+		defer context.AfterFunc(ctx, messages.Drain)()
+		pause.Reset()
+		for {
+			msg, err := messages.Next()
+			if err != nil {
+				return err
+			}
+			if ctx.Err() != nil {
+				_ = msg.Nak() // so that another reader gets it at once
+				continue
+			}
+			if meta, err := msg.Metadata(); err == nil && config.DeliverPolicy != jetstream.DeliverAllPolicy && meta.NumDelivered == 1 {
+				config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, meta.Sequence.Stream
+			}
+			handle(msg)
+		}
+	}, pause, func(err error, _ time.Duration) {
+		if time.Since(logged) > 10*time.Second {
+			logged = time.Now()
+			log.Warn("waiting to read events", "subject", config.FilterSubject, "cause", err)
+		}
+	})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// RedeliveryDelay returns a pause that doubles with each delivery of a message, up to longest.
+func RedeliveryDelay(msg jetstream.Msg, longest time.Duration) time.Duration {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return longest
+	}
+	return min(50*time.Millisecond<<min(meta.NumDelivered, 20), longest)
+}

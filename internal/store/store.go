@@ -1,0 +1,70 @@
+// Package store opens an installation's buckets, and reads sagas from them.
+package store
+
+import (
+	"context"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/catalog"
+	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/plan"
+	"github.com/sagajet/sagajet/internal/record"
+)
+
+// Store is an installation with its buckets.
+type Store struct {
+	*jet.Bus
+	State, Meta *jet.Bucket
+	Catalog     *catalog.Catalog
+}
+
+// Open opens an installation that exists.
+func Open(ctx context.Context, js jetstream.JetStream, ns events.Namespace) (_ *Store, err error) {
+	s := new(Store)
+	if s.Bus, err = jet.Open(ctx, js, ns); err != nil {
+		return nil, err
+	}
+	if s.State, err = s.OpenBucket(ctx, jet.StateBucket(ns)); err != nil {
+		return nil, err
+	}
+	if s.Meta, err = s.OpenBucket(ctx, jet.MetaBucket(ns)); err != nil {
+		return nil, err
+	}
+	s.Catalog = catalog.New(s.Bus, s.Meta)
+	return s, nil
+}
+
+// Source reads records' pages and definitions.
+func (s *Store) Source(ctx context.Context) record.Source {
+	return record.Source{
+		Page: func(key string) ([]byte, error) {
+			entry, err := s.State.Get(ctx, key)
+			return entry.Value, err
+		},
+		Plan: func(name, version string) (*plan.Plan, error) { return s.Catalog.Plan(ctx, name, version) },
+	}
+}
+
+// Load reads a saga's record. It returns nil if there is none.
+func (s *Store) Load(ctx context.Context, id string) (*record.Record, error) {
+	entry, err := s.State.Get(ctx, record.Key(events.IDToken(id)))
+	if err != nil || entry.Revision == 0 {
+		return nil, err
+	}
+	return record.Load(entry.Value, entry.Revision, s.Source(ctx))
+}
+
+// Positions reads the partitions' positions, and their revision.
+func (s *Store) Positions(ctx context.Context) (record.Positions, uint64, error) {
+	entry, err := s.State.Get(ctx, record.PositionsKey)
+	if err != nil {
+		return nil, 0, err
+	}
+	positions, err := record.ReadPositions(entry.Value, s.Layout.Partitions)
+	return positions, entry.Revision, err
+}
+
+// Partition returns the partition that holds a saga.
+func (s *Store) Partition(id string) int { return events.Partition(id, s.Layout.Partitions) }
