@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,7 +22,9 @@ import (
 
 const (
 	defaultConcurrency = 2048
-	defaultDrain       = 30 * time.Second
+	// txConcurrency keeps an instance from hoarding messages that only wait for its few connections.
+	txConcurrency = 128
+	defaultDrain  = 30 * time.Second
 )
 
 // Config configures a Participant. Only Service is needed.
@@ -38,7 +41,8 @@ type Config struct {
 	Retention time.Duration
 	// BucketBytes is the size limit of a new JetStream bucket. The default is the journal's, up to 4 GiB.
 	BucketBytes int64
-	// Concurrency is how many messages this instance handles at once. The default is 2,048.
+	// Concurrency is how many messages this instance handles at once. The default is 2,048, or 128 if each action
+	// is a [TxAction].
 	Concurrency int
 	// Drain is how long a stop waits for running handlers before it cancels their contexts. The default is 30 seconds.
 	Drain time.Duration
@@ -70,6 +74,9 @@ func New(js jetstream.JetStream, config Config, actions ...Handler) (*Participan
 		return nil, fmt.Errorf("participant: %w", err)
 	}
 	config.Retention = cmp.Or(config.Retention, guard.DefaultMemory)
+	if !slices.ContainsFunc(untyped.All(), func(a *guard.Action) bool { return a.Bind == nil }) {
+		config.Concurrency = cmp.Or(config.Concurrency, txConcurrency)
+	}
 	config.Concurrency = cmp.Or(config.Concurrency, defaultConcurrency)
 	config.Drain = cmp.Or(config.Drain, defaultDrain)
 	config.Logger = cmp.Or(config.Logger, slog.Default()).With("service", config.Service)

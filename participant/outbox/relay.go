@@ -1,0 +1,179 @@
+package outbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/participant"
+)
+
+const (
+	batchSize = 128
+	// leaseTime is also how long a row that could not be published waits.
+	leaseTime = 5 * time.Second
+	// holdBackAt is the journal's fullness from which starts wait, so that running sagas can finish.
+	holdBackAt = 0.7
+	warnEvery  = 10 * time.Second
+)
+
+// Relay publishes the outbox's rows until ctx ends, and then returns nil. Any number of instances may run it.
+// It rides out outages of NATS and the database, and fails only on what waiting cannot mend, such as a missing table.
+//
+// Rows go out roughly in the order written. One that cannot, such as an event that no stream captures, is logged and
+// tried again, and holds up no other.
+func (o *Outbox[Tx]) Relay(ctx context.Context, js jetstream.JetStream) error {
+	if js == nil {
+		return errors.New("outbox: the JetStream connection is nil")
+	}
+	if err := o.relay(ctx, js); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("outbox: %w", err)
+	}
+	return nil
+}
+
+type relay[Tx any] struct {
+	*Outbox[Tx]
+	bus    *jet.Bus
+	full   bool
+	warned time.Time
+}
+
+func (o *Outbox[Tx]) relay(ctx context.Context, js jetstream.JetStream) error {
+	err := jet.Persist(ctx, o.config.Logger, "waiting for the outbox's database", func(ctx context.Context) error {
+		err := o.table.Prepare(ctx)
+		if errors.Is(err, participant.ErrSchema) {
+			return jet.Permanent(err)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	bus, err := jet.Await(ctx, js, events.Namespace(o.config.Namespace), o.config.Logger)
+	if err != nil {
+		return err
+	}
+	defer bus.Close()
+	r := relay[Tx]{Outbox: o, bus: bus}
+	for {
+		more, err := r.pass(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case js.Conn().IsClosed():
+			return nats.ErrConnectionClosed
+		case err != nil:
+			r.warn("the outbox is not being relayed", "cause", err)
+		case more:
+			continue
+		}
+		select {
+		case <-time.After(o.config.Interval):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// pass publishes one batch, and reports whether more may be waiting.
+func (r *relay[Tx]) pass(ctx context.Context) (more bool, err error) {
+	if r.full {
+		if err := r.measure(ctx); err != nil {
+			return false, err
+		}
+	}
+	rows, err := r.table.LeaseOutbox(ctx, Lease{
+		Namespace: r.config.Namespace, EventsOnly: r.full, Limit: batchSize, Now: r.bus.Now(), For: leaseTime,
+	})
+	if err != nil || len(rows) == 0 {
+		return false, err
+	}
+	if err := r.measure(ctx); err != nil {
+		return false, err
+	}
+	published := r.publish(ctx, rows)
+	// Even during a stop, or these would go out again.
+	return len(rows) == batchSize, r.table.RemoveOutbox(context.WithoutCancel(ctx), published)
+}
+
+func (r *relay[Tx]) measure(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, jet.RequestTimeout)
+	defer cancel()
+	info, err := r.bus.JournalInfo(ctx)
+	if err != nil {
+		return err
+	}
+	if r.full = jet.Fullness(info) > holdBackAt; r.full {
+		r.warn("the journal is over 70% full, so sagas wait in the outbox")
+	}
+	return nil
+}
+
+// publish returns the ids of the rows that NATS acknowledged.
+func (r *relay[Tx]) publish(ctx context.Context, rows []Row) (published []int64) {
+	ctx, cancel := context.WithTimeout(ctx, jet.RequestTimeout)
+	defer cancel()
+	type verdict struct {
+		row Row
+		err error
+	}
+	verdicts, sent := make(chan verdict, len(rows)), 0
+	for _, row := range rows {
+		switch {
+		case row.Subject != "":
+			verdicts <- verdict{row, r.emit(ctx, row)}
+		case r.full:
+			continue
+		default:
+			r.start(row, func(_ uint64, err error) { verdicts <- verdict{row, err} })
+		}
+		sent++
+	}
+	for range sent {
+		if v := <-verdicts; v.err != nil {
+			r.warn("a row of the outbox was not published, and stays", "row", v.row.ID, "subject", v.row.Subject, "cause", v.err)
+		} else {
+			published = append(published, v.row.ID)
+		}
+	}
+	return published
+}
+
+var errUnreadable = errors.New("it is not a message that this build can read")
+
+func (r *relay[Tx]) start(row Row, done jet.Done) {
+	event, err := events.Decode[events.Start](row.Message)
+	if err != nil || event.Type != events.TypeStart {
+		done(0, errUnreadable)
+		return
+	}
+	partition := events.Partition(event.Data.Saga, r.bus.Layout.Partitions)
+	r.bus.Journal.Send(r.bus.Namespace.Input(partition, events.KindStart), row.Message, done)
+}
+
+func (r *relay[Tx]) emit(ctx context.Context, row Row) error {
+	event, err := events.Decode[json.RawMessage](row.Message)
+	if err != nil || checkSubject(row.Subject) != nil {
+		return errUnreadable
+	}
+	msg := &nats.Msg{Subject: row.Subject, Data: row.Message, Header: nats.Header{"Content-Type": {events.ContentType}}}
+	_, err = r.bus.JS.PublishMsg(ctx, msg, jetstream.WithMsgID(row.Subject+" "+event.Source+" "+event.ID), jetstream.WithRetryAttempts(0))
+	if errors.Is(err, jetstream.ErrNoStreamResponse) {
+		return errors.New("no stream captures its subject")
+	}
+	return err
+}
+
+func (r *relay[Tx]) warn(text string, args ...any) {
+	if time.Since(r.warned) > warnEvery {
+		r.warned = time.Now()
+		r.config.Logger.Warn(text, args...)
+	}
+}
