@@ -160,9 +160,9 @@ func (t *turn) startAgain(start *events.Start) {
 func (s *State) Conflict(start *events.Start) *Refusal {
 	switch {
 	case start.Name != s.Name:
-		return &Refusal{RefusedConflict, fmt.Sprintf("id %q is taken by a %s saga", s.ID, s.Name)}
+		return &Refusal{RefusedConflict, fmt.Sprintf("id %q is taken by a saga named %s", s.ID, s.Name)}
 	case !jsonx.Equal(start.Input, s.Input):
-		return &Refusal{RefusedConflict, fmt.Sprintf("id %q is taken by a %s saga with another input", s.ID, s.Name)}
+		return &Refusal{RefusedConflict, fmt.Sprintf("id %q is taken by a saga named %s with another input", s.ID, s.Name)}
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ const (
 func (t *turn) operate(op *events.Operation) {
 	switch {
 	case op.Name != "" && op.Name != t.Name:
-		t.refuse(RefusedState, "saga %q is a %s, not a %s", t.ID, t.Name, op.Name)
+		t.refuse(RefusedState, "saga %q is named %s, not %.80q", t.ID, t.Name, op.Name)
 		return
 	case op.Instance != "" && op.Instance != t.Instance:
 		t.refuse(RefusedNotFound, "id %q now belongs to another saga", t.ID)

@@ -150,7 +150,22 @@ func (t *turn) learnSuccess(step *Step, output json.RawMessage) {
 	step.Void.stop()
 	t.touch(step)
 	t.note(Note{Kind: NoteLateSuccess, Step: step.Name, Node: step.node})
-	t.reviewUndo(step)
+	if step.node.Kind == plan.Emit {
+		t.undoLateEvent(step)
+	} else {
+		t.reviewUndo(step)
+	}
+}
+
+// undoLateEvent gives an event that turns out to have gone out the compensation that it was passed over for.
+func (t *turn) undoLateEvent(step *Step) {
+	switch {
+	case t.Abandoned || step.Undo != nil || !step.needsUndo():
+	case t.RollingBack:
+		t.Unwound = false
+	case step.Handled && step.node.OnError.Then == saga.Undo:
+		t.beginUndo(step, step.Error)
+	}
 }
 
 // learnNoEffect takes the guard's word that a step has no effect and never will.

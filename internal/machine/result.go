@@ -52,7 +52,8 @@ func (t *turn) addressee(service string, r *events.Result) (step *Step, why stri
 	if service != owner {
 		return nil, "the result comes from a service that does not own the step"
 	}
-	if step.call(r.Phase) == nil {
+	// A person's retry drops the step's void, whose answer may still be on its way.
+	if step.call(r.Phase) == nil && (r.Phase != events.PhaseVoid || step.Call == nil || r.Round >= step.Call.Round) {
 		return nil, "the result answers nothing that was sent"
 	}
 	return step, ""

@@ -51,7 +51,7 @@ func (s *State) signalData(name string) (data json.RawMessage, came bool) {
 
 func (t *turn) signal(signal *events.Signal) {
 	if signal.Name != "" && signal.Name != t.Name {
-		t.refuse(RefusedState, "saga %q is a %s, not a %s", t.ID, t.Name, signal.Name)
+		t.refuse(RefusedState, "saga %q is named %s, not %.80q", t.ID, t.Name, signal.Name)
 		return
 	}
 	if _, came := t.signalData(signal.Signal); came {

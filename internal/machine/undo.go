@@ -6,7 +6,8 @@ import (
 )
 
 // needsUndo reports whether a rollback has a compensation to send for this step. A do step that was sent gets one
-// whatever its answer, since only its guard knows what happened.
+// whatever its answer, since only its guard knows what happened. A wait or emit gets one only once it is known to have
+// happened, since nothing would stop an event that went out after its compensation.
 func (s *Step) needsUndo() bool {
 	if s.node.Undo == nil || s.Settled {
 		return false
@@ -14,7 +15,7 @@ func (s *Step) needsUndo() bool {
 	if s.node.Kind == plan.Do {
 		return s.Call != nil && s.Call.Attempt > 0
 	}
-	return s.Effect != NoEffect
+	return s.Effect == Happened
 }
 
 // passed reports whether the saga may go on beyond this step's compensation. Further runs happen on the side.
