@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/guard"
 	"github.com/sagajet/sagajet/internal/jet"
@@ -108,3 +110,19 @@ func await[T any](t testing.TB, what string, c <-chan T) (value T) {
 }
 
 func succeed(_ context.Context, c call) (receipt, error) { return receipt{c.Key}, nil }
+
+func (r *rig) consumer() *jetstream.ConsumerInfo {
+	consumer, err := r.bus.JS.Consumer(r.Context(), jet.JournalName(""), jet.ServiceConsumer(service))
+	if err != nil {
+		return &jetstream.ConsumerInfo{NumPending: 1}
+	}
+	return consumer.CachedInfo()
+}
+
+func (r *rig) awaitIdle() {
+	r.Helper()
+	natstest.Eventually(r, "every message is acknowledged", func() bool {
+		info := r.consumer()
+		return info.NumPending == 0 && info.NumAckPending == 0
+	})
+}

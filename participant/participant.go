@@ -119,16 +119,18 @@ func (p *Participant) Run(ctx context.Context) error {
 
 func (p *Participant) run(ctx context.Context) error {
 	c := p.config
+	if err := p.prepareStore(ctx); err != nil {
+		return err
+	}
 	bus, err := jet.Await(ctx, p.js, events.Namespace(c.Namespace), c.Logger)
 	if err != nil {
 		return err
 	}
 	defer bus.Close()
 	rules := guard.Config{Clock: serve.Clock{Bus: bus}, Token: rand.Uint64, Logger: c.Logger}
-	err = jet.Persist(ctx, c.Logger, "waiting for the guard's store", func(ctx context.Context) error {
-		return p.openStore(ctx, bus, &rules)
-	})
-	if err != nil {
+	if c.Store != nil {
+		rules.Store, rules.Memory, rules.Prefix = c.Store, c.Retention, bus.Namespace.String()+"."+c.Service+"."
+	} else if err := p.openBucket(ctx, bus, &rules); err != nil {
 		return err
 	}
 	guard.Tune(ctx, &rules)
@@ -146,31 +148,32 @@ func (p *Participant) run(ctx context.Context) error {
 	})
 }
 
-func (p *Participant) openStore(ctx context.Context, bus *jet.Bus, rules *guard.Config) error {
-	c := p.config
-	if c.Store != nil {
-		rules.Store, rules.Memory, rules.Prefix = c.Store, c.Retention, bus.Namespace.String()+"."+c.Service+"."
-		preparer, ok := c.Store.(Preparer)
-		if !ok {
-			return nil
-		}
+func (p *Participant) prepareStore(ctx context.Context) error {
+	preparer, ok := p.config.Store.(Preparer)
+	if !ok {
+		return nil
+	}
+	return jet.Persist(ctx, p.config.Logger, "waiting for the guard's store", func(ctx context.Context) error {
 		err := preparer.Prepare(ctx)
 		if errors.Is(err, ErrSchema) {
 			return jet.Permanent(err)
 		}
 		return err
+	})
+}
+
+func (p *Participant) openBucket(ctx context.Context, bus *jet.Bus, rules *guard.Config) error {
+	c := p.config
+	if !slices.ContainsFunc(p.actions.All(), func(a *guard.Action) bool { return !a.Unguarded }) {
+		return nil
 	}
-	for _, a := range p.actions.All() {
-		if a.Unguarded {
-			continue
-		}
+	return jet.Persist(ctx, c.Logger, "waiting for the guard's bucket", func(ctx context.Context) error {
 		kv, err := serve.OpenKV(ctx, bus, c.Service, serve.BucketSettings{Retention: c.Retention, MaxBytes: c.BucketBytes})
 		if err == nil {
 			rules.Store, rules.Memory = kv, kv.Memory
 		}
 		return err
-	}
-	return nil
+	})
 }
 
 func (p *Participant) prune(ctx context.Context, bus *jet.Bus, pruner Pruner, prefix string) {
