@@ -97,6 +97,12 @@ func (k *Bucket) SendCheck(key string, revision uint64, done Done) {
 	k.writer.submit(write{subject: k.route + k.prefix + "check", header: header, done: done})
 }
 
+// Check is SendCheck, waited for.
+func (k *Bucket) Check(ctx context.Context, key string, revision uint64) error {
+	_, err := wait(ctx, func(done Done) { k.SendCheck(key, revision, done) })
+	return err
+}
+
 // Delete removes the entry with the given revision. If its key was written since, nothing happens.
 func (k *Bucket) Delete(ctx context.Context, revision uint64) error {
 	err := k.stream.DeleteMsg(ctx, revision)

@@ -94,5 +94,10 @@ func RedeliveryDelay(msg jetstream.Msg, longest time.Duration) time.Duration {
 	if err != nil {
 		return longest
 	}
-	return min(50*time.Millisecond<<min(meta.NumDelivered, 20), longest)
+	return DelayAfter(meta.NumDelivered, longest)
+}
+
+// DelayAfter is RedeliveryDelay after so many deliveries.
+func DelayAfter(deliveries uint64, longest time.Duration) time.Duration {
+	return min(50*time.Millisecond<<min(deliveries, 20), longest)
 }

@@ -34,7 +34,7 @@ type Settings struct {
 // Provision makes whatever is missing of an installation. If what exists is unsafe or disagrees with the settings,
 // it refuses, and changes nothing.
 func Provision(ctx context.Context, js jetstream.JetStream, ns events.Namespace, s Settings) error {
-	if err := errors.Join(ns.Check(), s.check(), checkServer(js.Conn().ConnectedServerVersion())); err != nil {
+	if err := errors.Join(ns.Check(), s.Check(), checkServer(js.Conn().ConnectedServerVersion())); err != nil {
 		return Permanent(err)
 	}
 	existing := map[string]*jetstream.StreamInfo{}
@@ -129,7 +129,8 @@ func bucketConfig(name string, replicas int, maxBytes int64) jetstream.StreamCon
 	return config
 }
 
-func (s Settings) check() error {
+// Check reports a setting that is out of range.
+func (s Settings) Check() error {
 	const minBytes = 1 << 20
 	switch {
 	case s.Partitions < 0 || s.Partitions > MaxPartitions:

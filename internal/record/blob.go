@@ -17,6 +17,7 @@ const refPrefix, refSuffix = `{"$blob":"`, `"}`
 type blobs struct {
 	refs   map[place]json.RawMessage
 	values map[string]json.RawMessage
+	size   int
 }
 
 type place struct {
@@ -28,6 +29,7 @@ func (b *blobs) remember(hash string, value json.RawMessage) json.RawMessage {
 	if b.refs == nil {
 		b.refs, b.values = map[place]json.RawMessage{}, map[string]json.RawMessage{}
 	}
+	b.size += len(value)
 	ref := json.RawMessage(refPrefix + hash + refSuffix)
 	b.refs[place{&value[0], len(value)}], b.values[hash] = ref, value
 	return ref

@@ -60,6 +60,7 @@ func (r *Record) Encode() Commit {
 		e.spillSteps()
 		head = e.head()
 	}
+	r.Stored = head
 	return Commit{Pages: e.pages, Head: head}
 }
 

@@ -69,3 +69,6 @@ func PartitionHints(partition int) string { return "h." + strconv.Itoa(partition
 
 // StatusHints matches the hints of one status.
 func StatusHints(status events.Status) string { return "h.*." + string(status) + ".>" }
+
+// OwingStatusHints matches the hints of the sagas of one status that owe something.
+func OwingStatusHints(status events.Status) string { return "h.*." + string(status) + ".owing.>" }

@@ -25,7 +25,7 @@ func Load(value []byte, revision uint64, from Source) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{Record: &Record{Head: *head, Revision: revision}, from: from}
+	l := &loader{Record: &Record{Head: *head, Revision: revision, Stored: value}, from: from}
 	l.Saga = withValues(l.Saga, l.resolve)
 	l.loadSteps()
 	if l.err != nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/jsonx"
@@ -71,6 +72,8 @@ type Record struct {
 	Head
 	// Revision is the head's in the bucket, or zero before the first commit.
 	Revision uint64
+	// Stored is the head's value, as last read or encoded.
+	Stored []byte
 
 	blobs blobs
 }
@@ -88,6 +91,12 @@ func (r *Record) Took(in *machine.Input, decision machine.Decision) {
 	if decision.Refusal != nil {
 		r.Refusals = append(r.Refusals[max(len(r.Refusals)-keptRefusals+1, 0):], Refused{in.Seq, *decision.Refusal})
 	}
+}
+
+// Size estimates the memory that the record takes.
+func (r *Record) Size() int {
+	const perSaga, perStep = 1024, 768
+	return perSaga + 2*len(r.Stored) + perStep*len(r.Saga.Steps) + r.blobs.size
 }
 
 // ReadHead reads a head, which shares value's memory.
@@ -142,9 +151,23 @@ func (h *Head) Kept() bool {
 	return !s.Status.Ended() || s.Status == events.Stuck || s.Due != 0 || (len(s.Owed) > 0 && s.Status != events.Abandoned)
 }
 
-// Pages returns the filter that matches the keys of the record's pages.
-func (h *Head) Pages() string { return h.pageKey(">") }
+// AllPages matches the key of every page.
+const AllPages = "p.>"
+
+// PagesOf matches the keys of the pages of one instance of a saga.
+func PagesOf(token, instance string) string { return pageKey(token, instance, ">") }
+
+// PageOwner reads a page's key.
+func PageOwner(key string) (token, instance string, ok bool) {
+	parts := strings.Split(key, ".")
+	if len(parts) != 4 {
+		return "", "", false
+	}
+	return parts[1], parts[2], true
+}
+
+func pageKey(token, instance, hash string) string { return "p." + token + "." + instance + "." + hash }
 
 func (h *Head) pageKey(hash string) string {
-	return "p." + events.IDToken(h.Saga.ID) + "." + h.Saga.Instance + "." + hash
+	return pageKey(events.IDToken(h.Saga.ID), h.Saga.Instance, hash)
 }

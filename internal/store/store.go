@@ -3,6 +3,8 @@ package store
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -68,3 +70,24 @@ func (s *Store) Positions(ctx context.Context) (record.Positions, uint64, error)
 
 // Partition returns the partition that holds a saga.
 func (s *Store) Partition(id string) int { return events.Partition(id, s.Layout.Partitions) }
+
+// Lag returns how many messages follow the position that is furthest behind, and the age of the first input among them.
+func (s *Store) Lag(ctx context.Context) (messages uint64, age time.Duration, err error) {
+	positions, _, err := s.Positions(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	info, err := s.JournalInfo(ctx)
+	oldest := positions.Oldest().Seq
+	if err != nil || info.State.LastSeq <= oldest {
+		return 0, 0, err
+	}
+	next, err := s.JournalStream().GetMsg(ctx, oldest+1, jetstream.WithGetMsgSubject(s.Namespace.Prefix()+"in.>"))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, 0, nil
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	return info.State.LastSeq - oldest, max(s.Now().Sub(next.Time), 0), nil
+}

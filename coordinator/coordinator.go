@@ -1,0 +1,132 @@
+// Package coordinator runs sagas. Any number of coordinators may run against one installation: they share its
+// partitions, and take over from each other.
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/record"
+	"github.com/sagajet/sagajet/internal/store"
+)
+
+// Coordinator is one member of an installation.
+type Coordinator struct {
+	js       jetstream.JetStream
+	config   Config
+	observer *observer
+	store    *store.Store
+
+	ran     atomic.Bool
+	ready   chan struct{}
+	onReady func()
+	serving atomic.Bool
+}
+
+// New checks the configuration and the definitions. It does not touch the server.
+func New(js jetstream.JetStream, config Config) (*Coordinator, error) {
+	if js == nil {
+		return nil, errors.New("coordinator: the JetStream connection is nil")
+	}
+	config = config.withDefaults()
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	observer, err := newObserver(config)
+	if err != nil {
+		return nil, err
+	}
+	c := &Coordinator{js: js, config: config, observer: observer, ready: make(chan struct{})}
+	c.onReady = sync.OnceFunc(func() {
+		c.serving.Store(true)
+		close(c.ready)
+	})
+	return c, nil
+}
+
+// Ready is closed once the definitions are stored and sagas are being run.
+func (c *Coordinator) Ready() <-chan struct{} { return c.ready }
+
+// Serving reports whether the coordinator is ready, and in touch with NATS.
+func (c *Coordinator) Serving() bool { return c.serving.Load() && c.js.Conn().IsConnected() }
+
+// Run sets the installation up if it is new, and runs sagas until ctx ends. Then it hands its partitions over and
+// returns nil. It waits for NATS and rides out its outages; it fails only on what waiting cannot mend, such as unsafe
+// settings, a newer format or a journal that is behind the state. It can be called once.
+func (c *Coordinator) Run(ctx context.Context) error {
+	if c.ran.Swap(true) {
+		return errors.New("coordinator: Run was called twice")
+	}
+	defer c.serving.Store(false)
+	if err := jet.Persist(ctx, c.config.Logger, "waiting for NATS", c.setUp); err != nil {
+		return unlessStopped(ctx, err)
+	}
+	defer c.store.Close()
+	group, running := errgroup.WithContext(ctx)
+	for _, work := range []func(context.Context) error{c.share, c.runTriggers, c.runEmits, c.runGauges} {
+		group.Go(func() error { return unlessStopped(running, work(running)) })
+	}
+	return group.Wait()
+}
+
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// setUp changes nothing in an installation that it refuses.
+func (c *Coordinator) setUp(ctx context.Context) error {
+	ns := c.config.namespace()
+	if !c.js.Conn().IsConnected() && !c.js.Conn().IsClosed() {
+		return errors.New("no server is connected")
+	}
+	if err := jet.Provision(ctx, c.js, ns, c.config.settings()); err != nil {
+		return err
+	}
+	s, err := store.Open(ctx, c.js, ns)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if _, _, err := inspect(ctx, s, c.config.Logger); err != nil {
+		return err
+	}
+	if _, err := s.Catalog.All(ctx); errors.Is(err, record.ErrNewer) {
+		return jet.Permanent(err)
+	}
+	if err := jet.Retune(ctx, c.js, ns); err != nil {
+		return err
+	}
+	if err := c.define(ctx); err != nil {
+		return err
+	}
+	c.store, err = store.Open(ctx, c.js, ns) // with the tuning that was just found
+	return err
+}
+
+func (c *Coordinator) define(ctx context.Context) error {
+	definer, err := client.New(c.js, client.Config{Namespace: c.config.Namespace})
+	if err != nil {
+		return err
+	}
+	defer definer.Close()
+	stored, err := definer.Define(ctx, client.DefineRequest{Definitions: c.config.Definitions, CreateStreams: c.config.CreateStreams})
+	if errors.Is(err, client.ErrInvalid) {
+		return jet.Permanent(err)
+	}
+	for _, def := range stored {
+		if def.Changed {
+			c.config.Logger.Info("defined a saga", "name", def.Name, "version", def.Version)
+		}
+	}
+	return err
+}

@@ -1,0 +1,80 @@
+package coordinator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/guard"
+	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/machine"
+	"github.com/sagajet/sagajet/internal/trigger"
+)
+
+// runEmits is the service that carries out emit steps. As a service it has a step's timeouts and retries, and a slow
+// stream of somebody else's holds up no partition.
+func (c *Coordinator) runEmits(ctx context.Context) error {
+	const concurrency = 64
+	ns := c.config.namespace()
+	var emits errgroup.Group
+	emits.SetLimit(concurrency)
+	config := jet.DurableConfig("sagajet_"+ns.String()+"_emit", ns.Command(events.EmitService), true)
+	err := jet.Consume(ctx, c.js, config, concurrency, c.config.Logger, func(msg jetstream.Msg) {
+		emits.Go(func() error {
+			c.answerEmit(ctx, msg.Data())
+			_ = msg.Ack() // an emit with no answer is sent again after its timeout
+			return nil
+		})
+	})
+	return errors.Join(err, emits.Wait())
+}
+
+func (c *Coordinator) answerEmit(ctx context.Context, body []byte) {
+	req, err := guard.Decode(events.EmitService, body)
+	if err != nil || (req.Command.Expires != 0 && req.Command.Expires < events.At(c.store.Now())) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), jet.RequestTimeout)
+	defer cancel()
+	result := req.Command.Answer(events.PhaseDo, events.Succeeded)
+	if err := c.emit(ctx, req); err != nil {
+		result.Outcome, result.Error = events.Retry, &events.Error{Code: events.CodeUnavailable, Message: err.Error()}
+	}
+	if answer, err := guard.Encode(req, &result); err == nil {
+		_, _ = c.store.Journal.Publish(ctx, c.store.Namespace.Result(req.Command.Partition, events.EmitService), answer)
+	}
+}
+
+// emit publishes the event under an id that no attempt changes.
+func (c *Coordinator) emit(ctx context.Context, req *guard.Request) error {
+	var input machine.EmitInput
+	if err := jsonx.Unmarshal(req.Command.Input, &input); err != nil {
+		return err
+	}
+	if trigger.Reserved(input.Subject) {
+		return fmt.Errorf("subject %q belongs to sagajet or NATS", input.Subject)
+	}
+	id := req.Command.Instance + ":" + req.Command.Key
+	body, err := jsonx.Append(nil, struct {
+		events.Event[json.RawMessage]
+		ContentType string `json:"datacontenttype"`
+	}{events.Event[json.RawMessage]{
+		SpecVersion: "1.0", ID: id, Source: "/sagajet/" + c.store.Namespace.String() + "/" + req.Command.Name, Type: input.Type,
+		TraceParent: req.TraceParent, TraceState: req.TraceState, Data: input.Data,
+	}, "application/json"})
+	if err != nil {
+		return err
+	}
+	msg := &nats.Msg{Subject: input.Subject, Header: nats.Header{"Content-Type": {events.ContentType}}, Data: body}
+	if _, err := c.js.PublishMsg(ctx, msg, jetstream.WithMsgID(id)); err != nil {
+		return fmt.Errorf("publishing to %q, which a stream must capture: %w", input.Subject, err)
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package coordinator
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/engine"
+	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/record"
+	"github.com/sagajet/sagajet/internal/retention"
+)
+
+const (
+	// maxBacklog bounds the inputs in hand. The rest wait in the journal.
+	maxBacklog = 4096
+	// handOver bounds a clean stop. What is unfinished then is left to the next owner, as after a crash.
+	handOver = 500 * time.Millisecond
+)
+
+// own runs an engine for some partitions until ctx ends.
+func (c *Coordinator) own(ctx context.Context, owned []int) error {
+	if len(owned) == 0 {
+		c.onReady()
+		<-ctx.Done()
+		return nil
+	}
+	config := engine.Config{Observer: c.observer, Logger: c.config.Logger, Namespace: c.config.namespace(), Owned: owned}
+	err := jet.Persist(ctx, c.config.Logger, "waiting to take over", func(ctx context.Context) (err error) {
+		config.Positions, config.Seen, err = inspect(ctx, c.store, c.config.Logger)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var background sync.WaitGroup
+	defer background.Wait()
+	working, stopWork := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWork()
+	w := newWorld(working, c.store, c.config.Logger)
+	config.Store, config.Journal, config.Clock = w, w, w
+	e := engine.New(config)
+
+	entries, failed := make(chan *engine.Entry, 256), make(chan error, 1)
+	from := e.Next()
+	background.Go(func() { failed <- c.read(working, e, owned, from, entries) })
+	if owned[0] == 0 {
+		background.Go(func() { retention.Run(working, c.store, c.config.Retention, c.config.Logger) })
+	}
+	e.Start()
+	for recovered := false; e.Err() == nil; {
+		if !recovered && e.Recovered() {
+			recovered = true
+			c.onReady()
+		}
+		inputs := entries
+		if e.Backlog() >= maxBacklog {
+			inputs = nil
+		}
+		select {
+		case entry := <-inputs:
+			e.Take(entry)
+			for i := len(entries); i > 0 && e.Backlog() < maxBacklog; i-- {
+				e.Take(<-entries)
+			}
+		case <-w.posted:
+			w.deliver()
+		case err := <-failed:
+			return err
+		case <-ctx.Done():
+			drain(e, w)
+			return nil
+		}
+	}
+	return e.Err()
+}
+
+func drain(e *engine.Engine, w *world) {
+	drained := false
+	e.Drain(func() { drained = true })
+	for limit := time.After(handOver); !drained; {
+		select {
+		case <-w.posted:
+			w.deliver()
+		case <-limit:
+			return
+		}
+	}
+}
+
+// read decodes the partitions' inputs, in order, beside the engine's own goroutine.
+func (c *Coordinator) read(ctx context.Context, e *engine.Engine, owned []int, from uint64, entries chan<- *engine.Entry) error {
+	inputs := c.config.namespace().Prefix() + "in."
+	filters := []string{inputs + ">"}
+	if len(owned) < c.store.Layout.Partitions {
+		filters = []string{inputs + "all.>"}
+		for _, partition := range owned {
+			filters = append(filters, inputs+strconv.Itoa(partition)+".>")
+		}
+	}
+	var last record.Position
+	stillThere := func(ctx context.Context, _ uint64) error {
+		if last.Seq == 0 {
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, jet.RequestTimeout)
+		defer cancel()
+		_, err := confirm(ctx, c.store.Bus, last)
+		return err
+	}
+	return jet.Follow(ctx, c.store.JournalStream(), filters, from, stillThere, func(m jet.Message) error {
+		entry := &engine.Entry{Subject: m.Subject, Body: m.Data, Seq: m.Seq, Stored: m.Time}
+		e.Read(entry)
+		select {
+		case entries <- entry:
+			last = record.Position{Seq: m.Seq, Time: events.At(m.Time)}
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}
