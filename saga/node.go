@@ -31,6 +31,8 @@ type node struct {
 	doubt string
 	// faulty says that a mistake in the node has been reported, so that what follows from it need not be.
 	faulty bool
+	// miskeyed says that a map has a repeated or misspelt key, which has been reported.
+	miskeyed bool
 	// size is a lower bound of the node's bytes as JSON, and depth is its nesting, both with aliases expanded.
 	size, depth int
 }
@@ -66,7 +68,7 @@ func (n *node) measure() *node {
 
 // damaged reports whether a mistake was found in the node or below it.
 func (n *node) damaged() bool {
-	return n.faulty || slices.ContainsFunc(n.items, (*node).damaged) ||
+	return n.faulty || n.miskeyed || slices.ContainsFunc(n.items, (*node).damaged) ||
 		slices.ContainsFunc(n.fields, func(f *field) bool { return f.value.damaged() })
 }
 
@@ -84,8 +86,7 @@ func (n *node) dropRepeats(r *report) {
 			hint = `begin each step with "- ", and put "---" between sagas`
 		}
 		r.refuse(f.position, hint, "the key %.80q is given on line %d already", f.key, earlier.line)
-		earlier.value = &node{position: earlier.value.position, kind: earlier.value.kind, text: earlier.value.text,
-			items: earlier.value.items, fields: earlier.value.fields, size: earlier.value.size, depth: earlier.value.depth, faulty: true}
+		n.miskeyed = true
 		return true
 	})
 }

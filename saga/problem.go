@@ -82,7 +82,7 @@ func (r *report) full() bool { return r.mistakes > maxProblems }
 
 func (r *report) add(p Problem) {
 	p.File = r.file
-	if r.full() || (p.Warning && r.warnings >= maxProblems) || slices.Contains(r.problems, p) {
+	if r.full() || (p.Warning && r.warnings >= maxProblems) {
 		return
 	}
 	if p.Warning {
@@ -90,7 +90,9 @@ func (r *report) add(p Problem) {
 	} else if r.mistakes++; r.full() {
 		p.Message, p.Hint = fmt.Sprintf("there are more than %d mistakes", maxProblems), "mend these, and check again"
 	}
-	r.problems = append(r.problems, p)
+	if !slices.Contains(r.problems, p) { // an alias repeats its anchor's
+		r.problems = append(r.problems, p)
+	}
 }
 
 func (r *report) refuse(at position, hint, format string, args ...any) {

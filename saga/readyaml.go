@@ -164,6 +164,7 @@ func (y *yamlReader) merge(n *node, sources []*node) {
 		if source.kind != mapKind {
 			y.refuse(n.position, "write <<: *name, for an anchor on a map", "<< cannot merge %s", source.kind)
 		}
+		n.miskeyed = n.miskeyed || source.miskeyed
 		n.faulty = n.faulty || source.faulty || source.kind != mapKind
 		for _, f := range source.fields {
 			if !has[f.key] {

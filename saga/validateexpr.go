@@ -184,7 +184,11 @@ func (v *validator) computedDuration(at place, fixed time.Duration, text string,
 func (v *validator) list(at place, value any, s sight) int {
 	const hint = "write a list, or one expression such as ${input.items}"
 	text, isText := value.(string)
-	if !isText || !hasExpression(text) {
+	if isText && !hasExpression(text) {
+		v.mistake(at, hint, "for_each must be a list")
+		return 1
+	}
+	if !isText {
 		plain, ok := v.template(at, value, s)
 		items, isList := plain.([]any)
 		if ok && !isList {

@@ -88,9 +88,9 @@ func (v value) unknown(f *field, of string, names []string) int {
 		f.value = &node{position: f.position, kind: nullKind, faulty: true}
 		return -1
 	}
-	// The guess may be wrong, so the value itself is not blamed for anything.
+	// Another tool's word may come with that tool's kind of value, which is not a second mistake.
 	guessed := *f.value
-	guessed.faulty = true
+	guessed.miskeyed, guessed.faulty = true, guessed.faulty || elsewhere[f.key] == meant
 	f.key, f.value = meant, &guessed
 	return slices.Index(names, meant)
 }
