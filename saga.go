@@ -1,0 +1,155 @@
+package sagajet
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/participant"
+	"github.com/sagajet/sagajet/saga"
+)
+
+// Saga is a definition with the types of its input and output. It is safe for concurrent use.
+type Saga[In, Out any] struct{ declaration }
+
+// Declared is a [Saga] of any types.
+type Declared interface {
+	Definition() (saga.Definition, error)
+	Actions() (map[string][]participant.Handler, error)
+	declared() *declaration
+}
+
+type declaration struct {
+	definition saga.Definition
+	uses       []use
+	err        error
+}
+
+// Define declares a saga. It calls describe once, with a Value that stands for the input; what describe returns is
+// the saga's output. Mistakes are reported by [Start] and [Saga.Definition], so that a saga can be a package's variable.
+func Define[In, Out any](name string, describe func(f *Flow, input Value[In]) Value[Out]) *Saga[In, Out] {
+	f := &Flow{draft: &draft{definition: saga.Definition{Name: name}, names: map[string]bool{}}}
+	output := describe(f, Value[In]{term{source: "input", needs: []need{{flow: f}}}})
+	f.definition.Steps, f.definition.Output = f.steps, f.use("the output", output)
+	return declare[In, Out](f.definition, f.uses, f.mistakes)
+}
+
+// From gives types to a definition that was parsed, or written with the package saga. [Start] runs the services too.
+func From[In, Out any](definition saga.Definition, services ...*Service) *Saga[In, Out] {
+	var uses []use
+	var mistakes saga.Problems
+	for _, service := range services {
+		if service == nil {
+			mistakes = append(mistakes, saga.Problem{Message: "a service is nil"})
+		} else {
+			uses = append(uses, use{service: service})
+		}
+	}
+	return declare[In, Out](definition, uses, mistakes)
+}
+
+func declare[In, Out any](definition saga.Definition, uses []use, mistakes saga.Problems) *Saga[In, Out] {
+	s := &Saga[In, Out]{declaration{definition: definition, uses: uses}}
+	var invalid saga.Problems
+	errors.As(definition.Validate(), &invalid)
+	if all := slices.Concat(mistakes, invalid); len(all) > 0 {
+		s.err = fmt.Errorf("saga %q: %w", definition.Name, all)
+	}
+	return s
+}
+
+func (d *declaration) declared() *declaration { return d }
+
+// Definition returns the saga as data, or its mistakes as saga.Problems.
+func (d *declaration) Definition() (saga.Definition, error) { return d.definition, d.err }
+
+// Actions returns, by service, the actions that [Start] would serve for this saga.
+func (d *declaration) Actions() (map[string][]participant.Handler, error) {
+	services, err := gather(d.uses)
+	actions := map[string][]participant.Handler{}
+	for _, s := range services {
+		actions[s.Name] = s.Actions
+	}
+	return actions, errors.Join(d.err, err)
+}
+
+// gather returns a copy of each service that is not remote, with every action that is used among its Actions.
+func gather(uses []use) ([]*Service, error) {
+	var services []*Service
+	originals, copies := map[string]*Service{}, map[string]*Service{}
+	for _, u := range uses {
+		name := u.service.Name
+		if originals[name] == nil {
+			own := *u.service
+			own.Actions = slices.Clone(own.Actions)
+			if originals[name], copies[name] = u.service, &own; !own.Remote {
+				services = append(services, &own)
+			}
+		}
+		if originals[name] != u.service {
+			return nil, fmt.Errorf("two Services are named %q; share one", name)
+		}
+		if u.action == nil {
+			continue
+		}
+		own, about := copies[name], u.action.Describe()
+		i := slices.IndexFunc(own.Actions, func(a participant.Handler) bool { return a != nil && a.Describe().Name == about.Name })
+		if i < 0 {
+			own.Actions = append(own.Actions, u.action)
+		} else if !sameAction(own.Actions[i], u.action) {
+			return nil, fmt.Errorf("service %s has two different actions named %q", name, about.Name)
+		}
+	}
+	return services, nil
+}
+
+// sameAction compares what can be compared: names, types, settings, and the code of the handlers.
+func sameAction(a, b participant.Handler) bool {
+	return a.Describe() == b.Describe() && fmt.Sprintf("%#v", a) == fmt.Sprintf("%#v", b)
+}
+
+// Start starts the saga, and returns once that is durable. The same id and input give the same saga again; an empty
+// id gives a new one.
+func (s *Saga[In, Out]) Start(ctx context.Context, c *client.Client, id string, input In) (client.Result, error) {
+	if s.err != nil {
+		return client.Result{}, s.err
+	}
+	return c.Start(ctx, client.StartRequest{Name: s.definition.Name, ID: id, Input: input})
+}
+
+// Run is Start and then [Saga.Wait].
+func (s *Saga[In, Out]) Run(ctx context.Context, c *client.Client, id string, input In) (output Out, err error) {
+	if s.err != nil {
+		return output, s.err
+	}
+	return s.result(c.Run(ctx, client.StartRequest{Name: s.definition.Name, ID: id, Input: input}))
+}
+
+// Wait returns the output of a saga once it has completed. If it was rolled back, the error is the original
+// *events.Error. If it needs a person, the error is a *client.StuckError that wraps the original: test for that first.
+// Any other error, such as the end of ctx, says nothing of the saga, which goes on.
+func (s *Saga[In, Out]) Wait(ctx context.Context, c *client.Client, id string) (Out, error) {
+	return s.result(c.Wait(ctx, id))
+}
+
+func (s *Saga[In, Out]) result(ended *client.Saga, err error) (Out, error) {
+	var output Out
+	switch {
+	case err != nil:
+		return output, err
+	case ended.Name != s.definition.Name:
+		return output, fmt.Errorf("%w: saga %q is named %s, not %s", client.ErrConflict, ended.ID, ended.Name, s.definition.Name)
+	case ended.Err() != nil || len(ended.Output) == 0:
+		return output, ended.Err()
+	}
+	dec := json.NewDecoder(bytes.NewReader(ended.Output))
+	dec.UseNumber()
+	if err := dec.Decode(&output); err != nil {
+		return output, fmt.Errorf("saga %q has completed, but its output cannot be read: %w", ended.ID, err)
+	}
+	return output, nil
+}
