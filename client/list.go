@@ -1,0 +1,168 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/record"
+)
+
+// ListRequest asks for sagas, the most recently changed first.
+type ListRequest struct {
+	Filter
+	// Limit is the most sagas to give. Zero means all.
+	Limit int
+	// After is the Next of the page before. A saga that changes meanwhile moves to the first page.
+	After string
+}
+
+// Page is a part of a listing.
+type Page struct {
+	Sagas []Summary `json:"sagas"`
+	// Next is set if more sagas match.
+	Next string `json:"next,omitempty"`
+}
+
+// List returns the sagas that match. Those that are unfinished, stuck or owing are found without reading the rest.
+func (c *Client) List(ctx context.Context, list ListRequest) (page Page, err error) {
+	page.Sagas = []Summary{}
+	page.Next, err = c.Each(ctx, list, func(s Summary) error {
+		page.Sagas = append(page.Sagas, s)
+		return nil
+	})
+	return page, err
+}
+
+// Each is List for more sagas than should be held in memory. It stops at visit's first error.
+func (c *Client) Each(ctx context.Context, list ListRequest, visit func(Summary) error) (next string, err error) {
+	l := &listing{ListRequest: list, visit: visit, seen: map[string]bool{}}
+	if list.After != "" {
+		if l.below, err = strconv.ParseUint(list.After, 10, 64); err != nil || l.below == 0 {
+			return "", invalid(fmt.Errorf("%.40q is not the cursor of a page", list.After))
+		}
+	}
+	if list.Limit < 0 {
+		return "", invalid(fmt.Errorf("the limit is %d, and may not be negative", list.Limit))
+	}
+	if err := list.Check(); err != nil {
+		return "", err
+	}
+	if l.connection, err = c.open(ctx); err != nil {
+		return "", err
+	}
+	found, few, err := l.hinted(ctx, list.Filter)
+	if few {
+		err = l.emit(found)
+	} else if err == nil {
+		err = l.scanBack(ctx)
+	}
+	if errors.Is(err, errPageFull) {
+		return strconv.FormatUint(l.last, 10), nil
+	}
+	return "", err
+}
+
+// listed is a saga with its record's revision, which orders a listing.
+type listed struct {
+	Summary
+	revision uint64
+}
+
+func readListed(entry jet.Entry) listed {
+	head, err := record.ReadHead(entry.Value)
+	if err != nil {
+		cause := &events.Error{Code: events.CodeInternal, Message: err.Error()}
+		return listed{Summary{ID: entry.Key, Status: Unreadable, Error: cause, Owed: []string{}, Updated: entry.Time}, entry.Revision}
+	}
+	return listed{summarize(head.Saga), entry.Revision}
+}
+
+type listing struct {
+	*connection
+	ListRequest
+	visit func(Summary) error
+	seen  map[string]bool
+	// below is the cursor that was given, and last is the next one.
+	below, last uint64
+}
+
+var errPageFull = errors.New("the page is full")
+
+func (l *listing) emit(found []listed) error {
+	slices.SortFunc(found, func(a, b listed) int { return cmp.Compare(b.revision, a.revision) })
+	for _, s := range found {
+		if l.seen[s.ID] || (l.below != 0 && s.revision >= l.below) || !l.matches(&s.Summary) {
+			continue
+		}
+		if l.Limit > 0 && len(l.seen) == l.Limit {
+			return errPageFull
+		}
+		l.seen[s.ID], l.last = true, s.revision
+		if err := l.visit(s.Summary); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (conn *connection) stateInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
+	return jet.StreamInfo(ctx, conn.JS, jet.BucketStream(jet.StateBucket(conn.Namespace)))
+}
+
+// scanBack reads the bucket from its end, in windows that grow, since a stream can only be read forwards.
+func (l *listing) scanBack(ctx context.Context) error {
+	const firstWindow, mostPerWindow = 1024, 16_000
+	info, err := l.stateInfo(ctx)
+	if err != nil {
+		return err
+	}
+	to := info.State.LastSeq
+	if l.below != 0 {
+		to = min(to, l.below-1)
+	}
+	for width := uint64(firstWindow); to >= max(info.State.FirstSeq, 1); {
+		from := to - min(width, to) + 1
+		read, old, err := l.window(ctx, from, to)
+		if err != nil {
+			return err
+		}
+		if old {
+			break
+		}
+		if to = from - 1; read < mostPerWindow/4 {
+			width *= 4
+		}
+	}
+	if l.below != 0 {
+		return nil
+	}
+	// A record that was rewritten meanwhile has left the windows, for the end.
+	oldest := l.last
+	_, _, err = l.window(ctx, info.State.LastSeq+1, 0)
+	l.last = cmp.Or(oldest, l.last)
+	return err
+}
+
+// window lists a range of revisions. It reports how many records it read, and whether one was from before Since.
+func (l *listing) window(ctx context.Context, from, to uint64) (read int, old bool, err error) {
+	var found []listed
+	err = l.State.Scan(ctx, jet.Range{Filter: record.Heads, From: from, To: to}, func(entry jet.Entry) error {
+		read, old = read+1, old || entry.Time.Add(clockMargin).Before(l.Since)
+		if s := readListed(entry); l.matches(&s.Summary) {
+			found = append(found, s)
+		}
+		return nil
+	})
+	if err == nil {
+		err = l.emit(found)
+	}
+	return read, old, err
+}

@@ -1,0 +1,62 @@
+package client
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+)
+
+// Unreadable is the status under which a listing shows a record that is damaged, or that a newer build wrote.
+// Its ID is its key in the state bucket, and its Error says what is wrong.
+const Unreadable events.Status = "unreadable"
+
+// Statuses returns every status that a saga can have.
+func Statuses() []events.Status {
+	return []events.Status{events.Running, events.Compensating, events.Stuck, events.Completed, events.Compensated, events.Abandoned}
+}
+
+// Filter selects sagas. Each field that is set must match.
+type Filter struct {
+	// Status matches any of its values.
+	Status []events.Status
+	Name   string
+	// Service and Action match [Summary.At]. Action may also be "service.action".
+	Service, Action string
+	// Code matches the original error or the compensation's.
+	Code string
+	// Search is a part of the id.
+	Search string
+	// Since leaves out the sagas that have not changed since then.
+	Since        time.Time
+	Owed, Paused bool
+}
+
+// Empty reports whether f matches every saga.
+func (f Filter) Empty() bool {
+	return len(f.Status) == 0 && f.Name+f.Service+f.Action+f.Code+f.Search == "" && f.Since.IsZero() && !f.Owed && !f.Paused
+}
+
+// Check refuses a status that no saga can have.
+func (f Filter) Check() error {
+	for _, status := range f.Status {
+		if status != Unreadable && !slices.Contains(Statuses(), status) {
+			return invalid(fmt.Errorf("the status %.40q is none of %v", status, Statuses()))
+		}
+	}
+	return nil
+}
+
+func (f Filter) matches(s *Summary) bool {
+	service, action, _ := strings.Cut(s.At, ".")
+	hasCode := func(e *events.Error) bool { return e != nil && e.Code == f.Code }
+	return (len(f.Status) == 0 || slices.Contains(f.Status, s.Status)) &&
+		(f.Name == "" || f.Name == s.Name) &&
+		(f.Service == "" || f.Service == service) &&
+		(f.Action == "" || f.Action == action || f.Action == s.At) &&
+		(f.Code == "" || hasCode(s.Error) || hasCode(s.CompensationError)) &&
+		strings.Contains(s.ID, f.Search) && !s.Updated.Before(f.Since) &&
+		(!f.Owed || len(s.Owed) > 0) && (!f.Paused || s.Paused)
+}

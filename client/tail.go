@@ -1,0 +1,157 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/describe"
+	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/machine"
+	"github.com/sagajet/sagajet/internal/record"
+)
+
+// TailRequest selects the journal's messages. Each field that is set must match.
+type TailRequest struct {
+	ID, Name string
+	// Service matches its commands and results.
+	Service string
+	Kinds   []events.Kind
+	// Status matches the lifecycle events of sagas that have one of its values.
+	Status []events.Status
+	// From is the first sequence, or else Since is the first time. With neither, only new messages come.
+	From  uint64
+	Since time.Time
+	// Following, if set, is called once nothing that is stored from then on can be missed.
+	Following func()
+}
+
+// Event is a message of the journal.
+type Event struct {
+	Seq     uint64      `json:"seq"`
+	Time    time.Time   `json:"time"`
+	Kind    events.Kind `json:"kind"`
+	Saga    string      `json:"saga"`
+	Service string      `json:"service,omitempty"`
+	// Text says in a few words what the message is. It holds no payload.
+	Text string `json:"text"`
+	// Event is the CloudEvent. It is nil if the message is none that sagajet can read.
+	Event json.RawMessage `json:"event"`
+
+	name   string
+	status events.Status
+}
+
+var tailKinds = []events.Kind{
+	events.KindStart, events.KindCommand, events.KindResult, events.KindSignal, events.KindTimer, events.KindOperation, events.KindLifecycle,
+}
+
+// Tail visits the sagas' messages in order, as they are stored, until ctx ends or visit fails. It rides out an outage of NATS.
+func (c *Client) Tail(ctx context.Context, tail TailRequest, visit func(Event) error) error {
+	for _, kind := range tail.Kinds {
+		if !slices.Contains(tailKinds, kind) {
+			return invalid(fmt.Errorf("the kind %.40q is none of %v", kind, tailKinds))
+		}
+	}
+	if err := (Filter{Status: tail.Status}).Check(); err != nil {
+		return err
+	}
+	conn, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	from, err := conn.tailStart(ctx, tail)
+	if err != nil {
+		return err
+	}
+	if tail.Following != nil {
+		tail.Following()
+	}
+	filter, names := conn.Namespace.Prefix()+">", map[string]string{}
+	if len(tail.Status) > 0 {
+		filter = conn.Namespace.Lifecycle("*", "*")
+	}
+	return jet.Follow(ctx, conn.JournalStream(), []string{filter}, from, nil, func(m jet.Message) error {
+		route, _ := conn.Namespace.Route(m.Subject)
+		if !slices.Contains(tailKinds, route.Kind) || (len(tail.Kinds) > 0 && !slices.Contains(tail.Kinds, route.Kind)) ||
+			(tail.Service != "" && tail.Service != route.Service) {
+			return nil
+		}
+		event := readEvent(route, m)
+		if (tail.ID != "" && tail.ID != event.Saga) || (len(tail.Status) > 0 && !slices.Contains(tail.Status, event.status)) ||
+			(tail.Name != "" && tail.Name != conn.nameOf(ctx, event, names)) {
+			return nil
+		}
+		return visit(event)
+	})
+}
+
+func (conn *connection) tailStart(ctx context.Context, tail TailRequest) (uint64, error) {
+	if tail.From > 0 {
+		return tail.From, nil
+	}
+	info, err := conn.JournalInfo(ctx)
+	if err != nil {
+		return 0, err
+	}
+	from := info.State.LastSeq + 1
+	if !tail.Since.IsZero() {
+		past := jet.Range{Filter: conn.Namespace.Prefix() + ">", Since: tail.Since, HeadersOnly: true}
+		err = jet.Scan(ctx, conn.JournalStream(), past, func(m jet.Message) error {
+			from = min(from, m.Seq)
+			return jet.ErrStop
+		})
+	}
+	return from, err
+}
+
+func readEvent(route events.Route, m jet.Message) Event {
+	event := Event{Seq: m.Seq, Time: m.Time.UTC(), Kind: route.Kind, Service: route.Service, Event: m.Data}
+	var err error
+	switch route.Kind {
+	case events.KindCommand:
+		var e *events.Event[events.Command]
+		if e, err = events.Decode[events.Command](m.Data); err == nil {
+			event.Saga, event.name, event.Text = e.Data.Saga, e.Data.Name, describe.Command(route.Service, e.Type, &e.Data)
+		}
+	case events.KindLifecycle:
+		var e *events.Event[events.Lifecycle]
+		if e, err = events.Decode[events.Lifecycle](m.Data); err == nil {
+			event.Saga, event.name, event.status, event.Text = e.Data.Saga, e.Data.Name, e.Data.Status, describe.Lifecycle(&e.Data)
+		}
+	default:
+		var in *machine.Input
+		if in, err = machine.ReadInput(route, m.Data, m.Seq, m.Time); err == nil {
+			if event.Saga, event.Text = in.Saga, describe.Input(in); in.Start != nil {
+				event.name = in.Start.Name
+			}
+		}
+	}
+	if err != nil {
+		event.Text, event.Event = "unreadable: "+err.Error(), nil
+	} else if !json.Valid(m.Data) {
+		event.Event = nil
+	}
+	return event
+}
+
+// nameOf returns the name of an event's saga, which only some messages carry. It remembers a bounded number in known.
+func (conn *connection) nameOf(ctx context.Context, event Event, known map[string]string) string {
+	const mostKnown = 50_000
+	name := event.name
+	if name == "" {
+		name = known[event.Saga]
+	}
+	if name == "" && event.Saga != "" {
+		entry, _ := conn.State.Get(ctx, record.Key(events.IDToken(event.Saga))) // on an error, the next message asks again
+		name = readListed(entry).Name
+	}
+	if len(known) >= mostKnown {
+		clear(known)
+	}
+	known[event.Saga] = name
+	return name
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/natsflags"
+	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/replay"
+)
+
+// env is what every command gets: the global flags, the connection and the output.
+type env struct {
+	// ctx ends at SIGINT or SIGTERM.
+	ctx  context.Context
+	nats natsflags.Flags
+	json bool
+
+	// out is flushed when the command returns.
+	out *bufio.Writer
+	terminal.Painter
+	js jetstream.JetStream
+}
+
+func newEnv(ctx context.Context, flags natsflags.Flags, json bool) *env {
+	return &env{ctx: ctx, nats: flags, json: json, out: bufio.NewWriter(os.Stdout), Painter: terminal.PainterFor(os.Stdout)}
+}
+
+// connect returns the connection, which closes when the command returns.
+func (e *env) connect() (_ jetstream.JetStream, err error) {
+	if e.js == nil {
+		e.js, err = e.nats.Connect("sagajet cli")
+	}
+	return e.js, err
+}
+
+func (e *env) client() (*client.Client, error) {
+	js, err := e.connect()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(js, client.Config{Namespace: e.nats.Namespace})
+}
+
+func (e *env) journal() (*replay.Journal, error) {
+	js, err := e.connect()
+	if err != nil {
+		return nil, err
+	}
+	return replay.Open(e.ctx, js, e.nats.Namespace)
+}
+
+func (e *env) close() error {
+	if e.js != nil {
+		e.js.Conn().Close()
+	}
+	return e.out.Flush()
+}
+
+// printf prints one line. Users' text among its arguments goes through Paint or terminal.Text first.
+func (e *env) printf(format string, args ...any) { fmt.Fprintf(e.out, format+"\n", args...) }
+
+// printJSON prints a value on one line.
+func (e *env) printJSON(value any) error {
+	line, err := jsonx.Marshal(value)
+	if err == nil {
+		_, err = fmt.Fprintln(e.out, terminal.Text(string(line)))
+	}
+	return err
+}
+
+// remark prints a line that is not part of the result.
+func (e *env) remark(format string, args ...any) {
+	_ = e.out.Flush() // close reports the error
+	fmt.Fprintln(os.Stderr, terminal.Text(fmt.Sprintf(format, args...)))
+}
+
+// styleOf gives a saga's or a step's status its colour.
+func styleOf[S ~string](status S) terminal.Style {
+	switch string(status) {
+	case string(events.Completed), string(client.StepSucceeded):
+		return terminal.Green
+	case string(events.Running):
+		return terminal.Blue
+	case string(events.Compensating), string(events.Compensated):
+		return terminal.Yellow
+	case string(events.Abandoned), string(client.StepSkipped):
+		return terminal.Dim
+	}
+	return terminal.Red
+}
+
+func (e *env) status(status events.Status) string { return e.Paint(styleOf(status), string(status)) }

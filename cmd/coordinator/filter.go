@@ -1,0 +1,33 @@
+package main
+
+import (
+	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/filters"
+)
+
+type filterFlags struct {
+	Status  []string `placeholder:"STATUS" predictor:"status" help:"Any of running, compensating, stuck, completed, compensated and abandoned."`
+	Name    string   `placeholder:"NAME" help:"The name of the definition."`
+	Service string   `placeholder:"SERVICE" help:"The service that a saga waits for, is stuck on or failed at."`
+	Action  string   `placeholder:"ACTION" help:"Likewise the action, or service.action."`
+	Code    string   `placeholder:"CODE" help:"The code of the original error or of the compensation's."`
+	Search  string   `placeholder:"TEXT" help:"A part of the id."`
+	Since   string   `placeholder:"WHEN" help:"Changed within a duration such as 2h, or since a time."`
+	Owed    bool     `help:"Something is owed."`
+	Paused  bool     `help:"Paused."`
+}
+
+func (f filterFlags) filter() (filter client.Filter, err error) {
+	filter = client.Filter{
+		Status: filters.List[events.Status](f.Status), Name: f.Name, Service: f.Service, Action: f.Action, Code: f.Code,
+		Search: f.Search, Owed: f.Owed, Paused: f.Paused,
+	}
+	if filter.Since, err = filters.Since(f.Since); err == nil {
+		err = filter.Check()
+	}
+	if err != nil {
+		return filter, usageError{err}
+	}
+	return filter, nil
+}

@@ -1,0 +1,124 @@
+// Command coordinator runs sagas on NATS JetStream, and starts, inspects, replays and repairs them.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/sagajet/sagajet/internal/natsflags"
+	"github.com/sagajet/sagajet/internal/terminal"
+)
+
+// cli is the grammar. A command is a struct with `Run(*env) error`, and `Help() string` for its examples.
+type cli struct {
+	Serve serveCmd `cmd:"" group:"Run:" help:"Run a coordinator."`
+
+	Validate validateCmd `cmd:"" group:"Define:" help:"Check definitions, and warn of what is probably wrong."`
+	Define   defineCmd   `cmd:"" group:"Define:" help:"Store definitions for new sagas."`
+	Graph    graphCmd    `cmd:"" group:"Define:" help:"Draw definitions as Mermaid flowcharts."`
+	Schema   schemaCmd   `cmd:"" group:"Define:" help:"Print the JSON Schema of a definition."`
+
+	Start  startCmd  `cmd:"" group:"Drive:" help:"Start a saga."`
+	Signal signalCmd `cmd:"" group:"Drive:" help:"Send a signal to a saga."`
+	Cancel cancelCmd `cmd:"" group:"Drive:" help:"Roll sagas back."`
+
+	Ls      lsCmd      `cmd:"" group:"Look:" aliases:"list" help:"List or count sagas."`
+	Inspect inspectCmd `cmd:"" group:"Look:" help:"Show a saga, what it owes and what to do next."`
+	Replay  replayCmd  `cmd:"" group:"Look:" help:"Show or verify what a saga was told and decided."`
+	Export  exportCmd  `cmd:"" group:"Look:" help:"Write a saga's history to a file that replays anywhere."`
+	Tail    tailCmd    `cmd:"" group:"Look:" help:"Follow the journal."`
+
+	Retry   retryCmd   `cmd:"" group:"Repair:" help:"Give stuck sagas a fresh try."`
+	Skip    skipCmd    `cmd:"" group:"Repair:" help:"Record that a person settled a blocked or owed step."`
+	Abandon abandonCmd `cmd:"" group:"Repair:" help:"Give sagas up."`
+	Pause   pauseCmd   `cmd:"" group:"Repair:" help:"Hold back sagas' commands and timeouts."`
+	Resume  resumeCmd  `cmd:"" group:"Repair:" help:"Let paused sagas go on."`
+	Parked  parkedCmd  `cmd:"" group:"Repair:" help:"List, retry or drop events that could not be acted on."`
+
+	Completion completionCmd `cmd:"" group:"Other:" help:"Print the line that turns on a shell's completion."`
+	Version    versionCmd    `cmd:"" group:"Other:" help:"Print the version."`
+
+	JSON bool            `short:"j" help:"Print JSON."`
+	NATS natsflags.Flags `embed:"" group:"Connection:"`
+}
+
+// The exit codes.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitCompensated = 3
+	exitStuck       = 4
+)
+
+// exitCode ends the program with a code, when the output has said why.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
+// usageError is a command line that makes no sense.
+type usageError struct{ error }
+
+func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	os.Exit(run(ctx, os.Args[1:]))
+}
+
+func newParser(grammar *cli) *kong.Kong {
+	return kong.Must(grammar, kong.Name("coordinator"), kong.Description("Runs sagas on NATS JetStream."), kong.WithHyphenPrefixedParameters(true),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, NoExpandSubcommands: true, WrapUpperBound: 120}))
+}
+
+func run(ctx context.Context, args []string) int {
+	var grammar cli
+	parser := newParser(&grammar)
+	completeIfAsked(parser)
+	if len(args) == 0 {
+		parser.Stdout, parser.Exit = os.Stderr, func(int) { os.Exit(exitUsage) }
+		args = []string{"--help"}
+	} else if args[0] == "help" {
+		args = append(args[1:], "--help")
+	}
+	parsed, err := parser.Parse(args)
+	if failed := (*kong.ParseError)(nil); errors.As(err, &failed) {
+		return fail(usageError{err}, failed.Context)
+	} else if err != nil {
+		return fail(err, nil)
+	}
+	e := newEnv(ctx, grammar.NATS, grammar.JSON)
+	err = parsed.Run(e)
+	if closeErr := e.close(); err == nil {
+		err = closeErr
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	return fail(err, parsed)
+}
+
+// fail prints an error, if there is one, and returns the exit code.
+func fail(err error, parsed *kong.Context) int {
+	var code exitCode
+	if err == nil || errors.As(err, &code) {
+		return int(code)
+	}
+	text := terminal.Text(strings.ReplaceAll(err.Error(), "\n", "; "))
+	if code = exitFailed; errors.As(err, new(usageError)) {
+		command := "coordinator"
+		if parsed != nil && parsed.Selected() != nil {
+			command += " " + strings.Fields(parsed.Selected().Path())[0]
+		}
+		code, text = exitUsage, text+" (see `"+command+" --help`)"
+	}
+	fmt.Fprintln(os.Stderr, "coordinator: "+text)
+	return int(code)
+}

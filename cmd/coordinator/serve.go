@@ -1,0 +1,201 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sagajet/sagajet/bus/embedded"
+	"github.com/sagajet/sagajet/coordinator"
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/httpapi"
+	"github.com/sagajet/sagajet/internal/natsflags"
+)
+
+const (
+	defaultData   = "sagajet-data"
+	defaultListen = "127.0.0.1:4222"
+)
+
+type serveCmd struct {
+	Sagas         []string `env:"SAGAJET_SAGAS" placeholder:"DIR" predictor:"file" help:"Definitions to store at start: files, or directories of them."`
+	Data          string   `env:"SAGAJET_DATA" placeholder:"DIR" predictor:"dir" help:"Where the embedded server keeps its data. The default is sagajet-data."`
+	Listen        string   `env:"SAGAJET_LISTEN" placeholder:"HOST:PORT" help:"Where the embedded server listens. The default is 127.0.0.1:4222. Off loopback it needs --user and --password, or --token."`
+	Replicas      int      `env:"SAGAJET_REPLICAS" placeholder:"N" help:"Copies of each stream of a new installation. The default is 1."`
+	Partitions    int      `env:"SAGAJET_PARTITIONS" placeholder:"N" help:"Partitions of a new installation, which coordinators share. The default is 8."`
+	MaxBytes      byteSize `env:"SAGAJET_MAX_BYTES" placeholder:"SIZE" help:"The size limit of a new journal, and that of the state. The default is 4GiB."`
+	Retention     span     `env:"SAGAJET_RETENTION" placeholder:"DURATION" help:"How long ended sagas and the journal are kept. The default is 7d."`
+	CreateStreams *bool    `env:"SAGAJET_CREATE_STREAMS" negatable:"" help:"Make a stream for each subject of 'on' or 'emit' that has none. The default on the embedded server."`
+	ID            string   `env:"SAGAJET_ID" placeholder:"NAME" help:"This coordinator's own name, under which a restart gets its partitions back at once."`
+
+	httpFlags
+	bridgeFlags
+	logFlags
+}
+
+func (serveCmd) Help() string {
+	return `With no server named, it runs NATS inside itself, and syncs every write to disk before acknowledging it.
+A server that is named but away is waited for. SIGTERM stops it cleanly.
+
+Examples:
+
+	coordinator serve --sagas sagas/ --http 127.0.0.1:8080
+	coordinator serve -s nats://n1:4222,nats://n2:4222,nats://n3:4222 --replicas 3`
+}
+
+// serving is one run of serve.
+type serving struct {
+	*serveCmd
+	*env
+	log      *slog.Logger
+	embeds   bool
+	config   coordinator.Config
+	web      *httpapi.Server
+	services atomic.Pointer[[]service]
+}
+
+func (c *serveCmd) Run(e *env) (err error) {
+	s := &serving{serveCmd: c, env: e, log: c.logger(e)}
+	if s.embeds, err = s.wantsEmbedded(); err != nil {
+		return err
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if err := s.configure(registry); err != nil {
+		return err
+	}
+	if err := s.listenHTTP(registry); err != nil {
+		return err
+	}
+	if s.embeds {
+		server, err := s.startEmbedded()
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+	}
+	group, ctx := errgroup.WithContext(e.ctx)
+	if s.web != nil {
+		group.Go(func() error { return s.web.Run(ctx) })
+	}
+	group.Go(func() error { return s.runServices(ctx, group) })
+	if err := group.Wait(); err != nil && (e.ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
+		return err
+	}
+	s.log.Info("stopped")
+	return nil
+}
+
+// wantsEmbedded lets --data and --listen beat a variable or context that is there for the other commands.
+func (s *serving) wantsEmbedded() (bool, error) {
+	if s.Data == "" && s.Listen == "" {
+		named, err := s.nats.NamesServer()
+		return !named, err
+	}
+	if s.nats.Server == os.Getenv("NATS_URL") {
+		return true, nil
+	}
+	if s.Data != os.Getenv("SAGAJET_DATA") || s.Listen != os.Getenv("SAGAJET_LISTEN") {
+		return false, usage("--data and --listen are for the embedded server, and do not go with --server")
+	}
+	return false, nil
+}
+
+func (s *serving) configure(registry prometheus.Registerer) error {
+	if err := cmp.Or(events.Namespace(s.nats.Namespace).Check(), s.bridgeFlags.check()); err != nil {
+		return usageError{err}
+	}
+	definitions, err := s.readDefinitions(s.Sagas...)
+	s.config = coordinator.Config{
+		Namespace: s.nats.Namespace, Definitions: definitions, Replicas: s.Replicas, Partitions: s.Partitions,
+		MaxBytes: int64(s.MaxBytes), Retention: time.Duration(s.Retention), CreateStreams: *cmp.Or(s.CreateStreams, &s.embeds),
+		ID: s.ID, Logger: s.log, Registerer: registry,
+	}
+	if s.embeds {
+		s.config.ID = cmp.Or(s.ID, "embedded") // the directory's lock makes it the only one of that name
+	}
+	return err
+}
+
+func (s *serving) listenHTTP(metrics prometheus.Gatherer) error {
+	tokens, err := s.tokens()
+	if err != nil || s.HTTP == "" {
+		return err
+	}
+	s.web, err = httpapi.Listen(nil, s.HTTP, httpapi.Config{
+		Namespace: s.nats.Namespace, Tokens: tokens, Hosts: s.HTTPHost, CreateStreams: s.config.CreateStreams,
+		Ready: s.ready, Metrics: promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}), Logger: s.log,
+	})
+	if err == nil {
+		s.log.Info("serving HTTP", "http", s.web.URL())
+	}
+	return err
+}
+
+func (s *serving) startEmbedded() (*embedded.Server, error) {
+	config := embedded.Config{Dir: cmp.Or(s.Data, defaultData), Listen: cmp.Or(s.Listen, defaultListen), Logger: s.log}
+	config.User, config.Password, config.Token = s.nats.Login()
+	server, err := embedded.Start(config)
+	if err == nil {
+		s.js = server.JetStream()
+		s.log.Info("running an embedded NATS server", "nats", natsflags.Redact(server.URL()), "data", config.Dir)
+	}
+	return server, err
+}
+
+// runServices connects, adds the coordinator and the bridges to the group, and logs when they are ready.
+func (s *serving) runServices(ctx context.Context, group *errgroup.Group) (err error) {
+	if !s.embeds {
+		if s.js, err = s.nats.Await(ctx, "sagajet coordinator", s.log); err != nil {
+			return err
+		}
+		s.log.Info("connected to NATS", "nats", natsflags.Redact(s.js.Conn().ConnectedUrl()))
+	}
+	services, err := s.newServices(s.js)
+	if err != nil {
+		return err
+	}
+	s.services.Store(&services)
+	for _, service := range services {
+		group.Go(func() error { return service.run(ctx) })
+	}
+	for s.ready() != nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	s.log.Info("ready", "namespace", events.Namespace(s.nats.Namespace), "definitions", len(s.config.Definitions))
+	return nil
+}
+
+func (s *serving) newServices(js jetstream.JetStream) ([]service, error) {
+	c, err := coordinator.New(js, s.config)
+	if err != nil {
+		return nil, err
+	}
+	bridges, err := s.bridgeFlags.services(js, s.nats.Namespace, s.log)
+	if err == nil && s.web != nil {
+		err = s.web.Attach(js)
+	}
+	return append([]service{{"the coordinator", c.Run, c.Serving}}, bridges...), err
+}
+
+func (s *serving) ready() error {
+	services := s.services.Load()
+	if services == nil {
+		return errors.New("starting")
+	}
+	return notReady(*services)
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/sagajet/sagajet/httpapi"
+	"github.com/sagajet/sagajet/internal/textfile"
+)
+
+// service is a part of a long-running command.
+type service struct {
+	// name completes "… is not ready".
+	name string
+	// run returns nil once ctx has ended and the service has stopped.
+	run   func(ctx context.Context) error
+	ready func() bool
+}
+
+func notReady(services []service) error {
+	for _, s := range services {
+		if !s.ready() {
+			return fmt.Errorf("%s is not ready", s.name)
+		}
+	}
+	return nil
+}
+
+type logFlags struct {
+	LogLevel slog.Level `env:"SAGAJET_LOG_LEVEL" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error."`
+	LogJSON  bool       `name:"log-json" env:"SAGAJET_LOG_JSON" help:"Log JSON, as --json does."`
+}
+
+func (f logFlags) logger(e *env) *slog.Logger {
+	options := &slog.HandlerOptions{Level: f.LogLevel}
+	if e.json || f.LogJSON {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+type httpFlags struct {
+	HTTP          string   `name:"http" env:"SAGAJET_HTTP" placeholder:"HOST:PORT" help:"Serve the API, the inspector, /healthz, /readyz and /metrics."`
+	HTTPToken     []string `name:"http-token" env:"SAGAJET_HTTP_TOKEN" placeholder:"NAME=SECRET" help:"A bearer token, which is needed off loopback. SECRET may be @FILE."`
+	HTTPReadToken []string `name:"http-read-token" env:"SAGAJET_HTTP_READ_TOKEN" placeholder:"NAME=SECRET" help:"A bearer token that may only read."`
+	HTTPHost      []string `name:"http-host" env:"SAGAJET_HTTP_HOST" placeholder:"HOST" help:"A name by which browsers reach the server through a proxy."`
+}
+
+func (f httpFlags) tokens() (tokens []httpapi.Token, err error) {
+	for i, text := range append(f.HTTPToken, f.HTTPReadToken...) {
+		name, secret, named := strings.Cut(text, "=")
+		if !named {
+			return nil, usage("an HTTP token is written NAME=SECRET or NAME=@FILE")
+		}
+		if path, isFile := strings.CutPrefix(secret, "@"); isFile {
+			data, err := readFile(path, 4<<10)
+			if err == nil {
+				data, err = textfile.Decode(data)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("the HTTP token %s: %w", name, err)
+			}
+			secret = string(data)
+		}
+		tokens = append(tokens, httpapi.Token{Name: name, Secret: strings.TrimSpace(secret), ReadOnly: i >= len(f.HTTPToken)})
+	}
+	return tokens, nil
+}

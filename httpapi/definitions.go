@@ -1,0 +1,89 @@
+package httpapi
+
+import (
+	_ "embed"
+	"fmt"
+	"net/http"
+
+	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/internal/report"
+	"github.com/sagajet/sagajet/saga"
+)
+
+// bodyName stands for the file in the problems of a definition that is posted.
+const bodyName = "body"
+
+func readDefinitions(w http.ResponseWriter, r *http.Request) ([]saga.Definition, error) {
+	body, err := readText(w, r, maxDefinitionBytes)
+	if err != nil {
+		return nil, err
+	}
+	definitions, err := saga.Parse(bodyName, body)
+	if err != nil {
+		return nil, badRequest("%v", err)
+	}
+	return definitions, nil
+}
+
+func (a *api) define(w http.ResponseWriter, r *http.Request) error {
+	definitions, err := readDefinitions(w, r)
+	if err != nil {
+		return err
+	}
+	defined, err := a.client.Define(r.Context(), client.DefineRequest{Definitions: definitions, CreateStreams: a.config.CreateStreams})
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, map[string]any{"defined": defined})
+}
+
+func (a *api) definitions(w http.ResponseWriter, r *http.Request) error {
+	definitions, err := a.client.Definitions(r.Context())
+	if err != nil {
+		return err
+	}
+	list := make([]map[string]any, len(definitions))
+	for i, d := range definitions {
+		list[i] = map[string]any{"name": d.Name, "version": d.Version(), "definition": d}
+	}
+	return writeJSON(w, http.StatusOK, map[string]any{"definitions": list})
+}
+
+func (a *api) graph(w http.ResponseWriter, r *http.Request) error {
+	definitions, err := a.client.Definitions(r.Context())
+	if err != nil {
+		return err
+	}
+	for _, d := range definitions {
+		if d.Name == r.PathValue("name") {
+			write(w, http.StatusOK, "text/plain; charset=utf-8", []byte(d.Mermaid()))
+			return nil
+		}
+	}
+	return fmt.Errorf("%w %.80q", client.ErrUnknownSaga, r.PathValue("name"))
+}
+
+func validate(w http.ResponseWriter, r *http.Request) error {
+	body, err := readText(w, r, maxDefinitionBytes)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, report.Validation(saga.Check(bodyName, body)))
+}
+
+func schema(w http.ResponseWriter, _ *http.Request) error {
+	write(w, http.StatusOK, "application/schema+json", saga.Schema())
+	return nil
+}
+
+func version(w http.ResponseWriter, _ *http.Request) error {
+	return writeJSON(w, http.StatusOK, report.ThisBuild())
+}
+
+//go:embed openapi.yaml
+var openAPIFile []byte
+
+func openAPI(w http.ResponseWriter, _ *http.Request) error {
+	write(w, http.StatusOK, "application/yaml", openAPIFile)
+	return nil
+}

@@ -1,0 +1,35 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/sagajet/sagajet/client"
+)
+
+func (a *api) parked(w http.ResponseWriter, r *http.Request) error {
+	list, err := a.client.Parked(r.Context())
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, map[string]any{"parked": append([]client.ParkedEvent{}, list...)})
+}
+
+func (a *api) retryParked(w http.ResponseWriter, r *http.Request) error {
+	result, err := a.client.RetryParked(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	if result.ID == "" { // the trigger now passes the event over
+		w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	return writeResult(w, result, "")
+}
+
+func (a *api) dropParked(w http.ResponseWriter, r *http.Request) error {
+	if err := a.client.DropParked(r.Context(), r.PathValue("id")); err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}

@@ -1,0 +1,65 @@
+// Package report shapes the answers that the command line, the HTTP API and the inspector share.
+package report
+
+import (
+	"context"
+	"runtime/debug"
+
+	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/events"
+)
+
+// Stored is the status that is shown for a request that no coordinator has confirmed yet.
+const Stored events.Status = "stored"
+
+// Unconfirmed stands in for the saga after such a request.
+type Unconfirmed struct {
+	ID        string        `json:"id"`
+	Name      string        `json:"name,omitempty"`
+	Status    events.Status `json:"status"`
+	Confirmed bool          `json:"confirmed"`
+}
+
+// Of returns the JSON answer to a request. Name is the saga's, if it is known.
+func Of(result client.Result, name string) any {
+	if result.Saga != nil {
+		return result.Saga
+	}
+	return Unconfirmed{ID: result.ID, Name: name, Status: Stored}
+}
+
+// Await waits until a saga has ended or, if step is set, until that step has and the saga goes on.
+// If ctx ends first, it returns the saga as last seen, which may be nil, with the error.
+func Await(ctx context.Context, c *client.Client, id, step string) (s *client.Saga, err error) {
+	if step != "" {
+		if s, err = c.WaitUntil(ctx, id, step); err != nil || s.Status != events.Compensating {
+			return s, err
+		}
+	}
+	return c.Wait(ctx, id)
+}
+
+// Build describes the running program.
+type Build struct {
+	Version string `json:"version"`
+	Commit  string `json:"commit,omitempty"`
+	Go      string `json:"go"`
+}
+
+// ThisBuild returns what the Go toolchain recorded.
+func ThisBuild() Build {
+	build := Build{Version: "(devel)"}
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return build
+	}
+	if build.Go = info.GoVersion; info.Main.Version != "" {
+		build.Version = info.Main.Version
+	}
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" {
+			build.Commit = setting.Value
+		}
+	}
+	return build
+}

@@ -1,0 +1,147 @@
+package replay
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/machine"
+)
+
+// An export is one CloudEvent a line: an opening, the saga's journal entries in order, and a closing.
+const (
+	typeOpening = "sagajet.export.v1"
+	typeClosing = "sagajet.export.end.v1"
+)
+
+// The extension attributes that an export adds. Each line's sum covers it and the lines before it.
+const (
+	attrSeq     = "sagajetseq"
+	attrSubject = "sagajetsubject"
+	attrStored  = "sagajetstored"
+	attrApplied = "sagajetapplied"
+	attrSum     = "sagajetsum"
+)
+
+type opening struct {
+	Saga       string           `json:"saga"`
+	Name       string           `json:"name"`
+	Version    string           `json:"version"`
+	Instance   string           `json:"instance"`
+	Namespace  events.Namespace `json:"namespace"`
+	Partition  int              `json:"partition"`
+	Machine    int              `json:"machine"`
+	Definition json.RawMessage  `json:"definition"`
+}
+
+// closing holds the stored state or, if payloads were left out, the timeline.
+type closing struct {
+	State    json.RawMessage `json:"state,omitempty"`
+	Flushed  bool            `json:"flushed,omitempty"`
+	Timeline *Timeline       `json:"timeline,omitempty"`
+}
+
+// attributes is a CloudEvent, taken apart.
+type attributes map[string]json.RawMessage
+
+func (a attributes) set(name, value string) { a[name], _ = jsonx.Marshal(value) }
+
+// take removes a string attribute, and returns it.
+func (a attributes) take(name string) (value string) {
+	_ = json.Unmarshal(a[name], &value) // any other type counts as absent
+	delete(a, name)
+	return value
+}
+
+// Export writes the history as a self-contained file that [Load] reads.
+func (h *History) Export(w io.Writer) error {
+	if h.inputsOnly {
+		return errInputsOnly
+	}
+	definition, err := h.plan.Definition.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	out := &exporter{w: bufio.NewWriter(w), source: "/sagajet/" + h.address.Namespace.String() + "/export"}
+	out.own(h.Instance+":export", typeOpening, opening{
+		h.ID, h.Name, h.Version, h.Instance, events.Namespace(h.address.Namespace.String()), h.address.Partition, machine.Version, definition,
+	})
+	entries := slices.Concat(h.inputs, h.sent)
+	slices.SortFunc(entries, func(a, b message) int { return cmp.Compare(a.seq, b.seq) })
+	for _, m := range entries {
+		out.entry(m)
+	}
+	out.own(h.Instance+":export:end", typeClosing, closing{h.stored, h.flushed, h.recorded})
+	return cmp.Or(out.err, out.w.Flush())
+}
+
+// exporter keeps its first error.
+type exporter struct {
+	w           *bufio.Writer
+	source, sum string
+	err         error
+}
+
+func (e *exporter) own(id, eventType string, data any) {
+	event := attributes{}
+	event.set("specversion", "1.0")
+	event.set("id", id)
+	event.set("source", e.source)
+	event.set("type", eventType)
+	var err error
+	event["data"], err = jsonx.Marshal(data)
+	e.err = cmp.Or(e.err, err)
+	e.write(event)
+}
+
+func (e *exporter) entry(m message) {
+	var event attributes
+	if err := json.Unmarshal(m.body, &event); err != nil || event == nil {
+		e.err = cmp.Or(e.err, fmt.Errorf("%w: journal sequence %d is not a CloudEvent", ErrDamaged, m.seq))
+		return
+	}
+	event.set(attrSeq, strconv.FormatUint(m.seq, 10))
+	event.set(attrSubject, m.subject)
+	event.set(attrStored, m.stored.UTC().Format(time.RFC3339Nano))
+	if delete(event, attrApplied); m.applied != 0 {
+		event.set(attrApplied, m.applied.Time().Format(time.RFC3339Nano))
+	}
+	e.write(event)
+}
+
+func (e *exporter) write(event attributes) {
+	delete(event, attrSum)
+	e.sum = nextSum(e.sum, event)
+	event.set(attrSum, e.sum)
+	line, err := jsonx.Marshal(event)
+	if err == nil {
+		_, err = e.w.Write(append(line, '\n'))
+	}
+	e.err = cmp.Or(e.err, err)
+}
+
+// nextSum hashes an event as a JSON value, so that spacing, escapes and the order of keys may change. It catches
+// accidents, and is no signature.
+func nextSum(previous string, event attributes) string {
+	values := make(map[string]any, len(event))
+	for name, raw := range event {
+		var value any
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.UseNumber()
+		_ = decoder.Decode(&value) // raw came out of a decoder or an encoder
+		values[name] = value
+	}
+	canonical, _ := json.Marshal(values)
+	sum := sha256.Sum256(append(canonical, previous...))
+	return hex.EncodeToString(sum[:8])
+}

@@ -1,0 +1,317 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/machine"
+	"github.com/sagajet/sagajet/internal/record"
+	"github.com/sagajet/sagajet/internal/store"
+)
+
+// Journal reads histories from an installation. It writes nothing, and is safe for concurrent use.
+type Journal struct{ store *store.Store }
+
+// Open opens the journal of a namespace. Empty means "default".
+func Open(ctx context.Context, js jetstream.JetStream, namespace string) (*Journal, error) {
+	s, err := store.Open(ctx, js, events.Namespace(namespace))
+	if err != nil {
+		return nil, err
+	}
+	return &Journal{s}, nil
+}
+
+// History reads a saga's inputs and the messages that it sent. It goes through the saga's stretch of the journal.
+// The error wraps client.ErrNotFound, [ErrTrimmed] or [ErrDamaged] if there is no whole history.
+func (j *Journal) History(ctx context.Context, id string) (*History, error) {
+	return j.read(ctx, id, func(d *draft) error { return j.collect(ctx, []*draft{d}) })
+}
+
+// Inputs is History without the messages that were sent, so its cost does not depend on what other sagas did
+// meanwhile. The result can be replayed, but neither verified nor exported.
+func (j *Journal) Inputs(ctx context.Context, id string) (*History, error) {
+	return j.read(ctx, id, func(d *draft) error {
+		d.inputsOnly = true
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(32)
+		for i := range d.inputs {
+			group.Go(func() error {
+				m, err := j.store.JournalStream().GetMsg(ctx, d.inputs[i].seq)
+				if errors.Is(err, jetstream.ErrMsgNotFound) {
+					return nil
+				}
+				if err == nil {
+					d.inputs[i].subject, d.inputs[i].stored, d.inputs[i].body = m.Subject, m.Time, m.Data
+				}
+				return err
+			})
+		}
+		return group.Wait()
+	})
+}
+
+func (j *Journal) read(ctx context.Context, id string, fill func(*draft) error) (*History, error) {
+	if err := events.CheckID(id); err != nil {
+		return nil, err
+	}
+	positions, _, err := j.store.Positions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r, err := j.store.Load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if r == nil {
+		return nil, fmt.Errorf("%w: no saga has the id %q", client.ErrNotFound, id)
+	}
+	d, err := j.draft(ctx, r, positions)
+	if err != nil {
+		return nil, err
+	}
+	if err := fill(d); err != nil {
+		return nil, err
+	}
+	info, err := j.store.JournalInfo(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.whole(info.State.FirstSeq); err != nil {
+		return nil, err
+	}
+	return d.History, nil
+}
+
+// draft is a history whose entries are being looked for.
+type draft struct {
+	*History
+	updated time.Time
+	// awaited holds the ids of the saga's latest messages, which may follow its last input.
+	awaited map[string]bool
+}
+
+// draft needs positions that were read before the record.
+func (j *Journal) draft(ctx context.Context, r *record.Record, positions record.Positions) (*draft, error) {
+	applied, err := r.History(j.store.Source(ctx))
+	if err != nil {
+		return nil, err
+	}
+	if len(applied) == 0 {
+		return nil, fmt.Errorf("%w: it lists no inputs", record.ErrDamaged)
+	}
+	s, partition := r.Saga, j.store.Partition(r.Saga.ID)
+	h := &History{
+		ID: s.ID, Name: s.Name, Version: s.Version, Instance: s.Instance, plan: s.Plan(),
+		address: machine.Address{Namespace: j.store.Namespace, Partition: partition},
+		inputs:  make([]message, len(applied)), stored: snapshotOf(s), flushed: positions[partition].Seq >= r.LastSeq,
+	}
+	for i, a := range applied {
+		h.inputs[i] = message{seq: a.Seq, applied: a.At}
+	}
+	d := &draft{History: h, updated: s.Updated.Time(), awaited: map[string]bool{}}
+	for _, id := range latestMessages(s, h.address) {
+		d.awaited[id] = true
+	}
+	return d, nil
+}
+
+// latestMessages returns the ids of the messages that must be in the journal once a state's outbox is sent: those in
+// flight, and the last lifecycle event. Earlier ones may have been overtaken by a crash.
+func latestMessages(s *machine.State, to machine.Address) (ids []string) {
+	var sends []machine.Send
+	for _, step := range s.Steps {
+		for _, phase := range []events.Phase{events.PhaseDo, events.PhaseUndo, events.PhaseVoid} {
+			sends = append(sends, machine.Send{Step: step.Index, Phase: phase})
+		}
+	}
+	for _, m := range s.Render(sends, to) {
+		ids = append(ids, m.ID)
+	}
+	if s.Changes > 0 {
+		ids = append(ids, s.Instance+":event:"+strconv.Itoa(s.Changes))
+	}
+	return ids
+}
+
+func (d *draft) whole(journalBegins uint64) error {
+	trimmed := 0
+	for i, m := range d.inputs {
+		switch {
+		case m.subject != "":
+		case m.seq < journalBegins:
+			trimmed++
+		default:
+			return fmt.Errorf("%w: entry %d of saga %q, at journal sequence %d, is not in the journal", ErrDamaged, i+1, d.ID, m.seq)
+		}
+	}
+	if trimmed > 0 {
+		return fmt.Errorf("%w: retention has trimmed %d of the %d entries of saga %q; its present state is still kept",
+			ErrTrimmed, trimmed, d.Len(), d.ID)
+	}
+	return nil
+}
+
+// The search for a saga's last messages ends this far past its last input, in both time and entries.
+const (
+	searchTime    = time.Minute
+	searchEntries = 100_000
+)
+
+// collect fills drafts in one pass over the journal.
+func (j *Journal) collect(ctx context.Context, drafts []*draft) error {
+	if len(drafts) == 0 {
+		return nil
+	}
+	inputs, byInstance := map[uint64][]*message{}, map[string]*draft{}
+	first, last, awaited := drafts[0].inputs[0].seq, uint64(0), 0
+	var updated time.Time
+	for _, d := range drafts {
+		for i := range d.inputs {
+			m := &d.inputs[i]
+			inputs[m.seq], first, last = append(inputs[m.seq], m), min(first, m.seq), max(last, m.seq)
+		}
+		byInstance[d.Instance], awaited = d, awaited+len(d.awaited)
+		if d.updated.After(updated) {
+			updated = d.updated
+		}
+	}
+	ns := j.store.Namespace
+	return jet.Scan(ctx, j.store.JournalStream(), jet.Range{Filter: ns.Prefix() + ">", From: max(first, 1)}, func(m jet.Message) error {
+		for _, in := range inputs[m.Seq] {
+			in.subject, in.stored, in.body = m.Subject, m.Time, m.Data
+		}
+		if route, _ := ns.Route(m.Subject); route.Kind == events.KindCommand || route.Kind == events.KindLifecycle {
+			id := eventID(m.Data)
+			instance, _, _ := strings.Cut(id, ":")
+			if d := byInstance[instance]; d != nil {
+				d.sent = append(d.sent, message{seq: m.Seq, subject: m.Subject, stored: m.Time, body: m.Data})
+				if d.awaited[id] {
+					delete(d.awaited, id)
+					awaited--
+				}
+			}
+		}
+		if m.Seq >= last && (awaited == 0 || (m.Seq > last+searchEntries && m.Time.Sub(updated) > searchTime)) {
+			return jet.ErrStop
+		}
+		return nil
+	})
+}
+
+// eventID returns an event's id, or nothing for junk.
+func eventID(body []byte) string {
+	var event struct {
+		ID string `json:"id"`
+	}
+	if jsonx.Unmarshal(body, &event) != nil {
+		return ""
+	}
+	return event.ID
+}
+
+// Finding is what [Journal.All] found of one saga: its history, or why it has no whole one.
+type Finding struct {
+	// ID is the saga's id, or its key in the state bucket if the record cannot be read.
+	ID      string
+	History *History
+	Err     error
+}
+
+// All visits every saga that had started when it was called. It holds a bounded number of them in memory.
+func (j *Journal) All(ctx context.Context, visit func(Finding) error) error {
+	info, err := j.store.JournalInfo(ctx)
+	if err != nil {
+		return err
+	}
+	b := batcher{Journal: j, startedBy: info.TimeStamp, seen: map[string]bool{}}
+	for more := true; more; {
+		var drafts []*draft
+		var unreadable []Finding
+		if drafts, unreadable, more, err = b.next(ctx); err != nil {
+			return err
+		}
+		if err := j.collect(ctx, drafts); err != nil {
+			return err
+		}
+		if info, err = j.store.JournalInfo(ctx); err != nil {
+			return err
+		}
+		for _, d := range drafts {
+			found := Finding{ID: d.ID, Err: d.whole(info.State.FirstSeq)}
+			if found.Err == nil {
+				found.History = d.History
+			}
+			if err := visit(found); err != nil {
+				return err
+			}
+		}
+		for _, found := range unreadable {
+			if err := visit(found); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// batcher goes through the records in the order of their last write, which keeps a batch's stretch of the journal short.
+type batcher struct {
+	*Journal
+	startedBy time.Time
+	from      uint64
+	seen      map[string]bool
+}
+
+func (b *batcher) next(ctx context.Context) (drafts []*draft, unreadable []Finding, more bool, err error) {
+	const batchSagas, batchBytes = 10_000, 32 << 20
+	positions, _, err := b.store.Positions(ctx)
+	if err != nil {
+		return nil, nil, false, err
+	}
+	size := 0
+	err = b.store.State.Scan(ctx, jet.Range{Filter: record.Heads, From: b.from}, func(entry jet.Entry) error {
+		if b.from = entry.Revision + 1; b.seen[entry.Key] {
+			return nil
+		}
+		r, err := record.Load(entry.Value, entry.Revision, b.store.Source(ctx))
+		if err == nil && entry.Time.After(b.startedBy) && r.Saga.Created.Time().After(b.startedBy) {
+			return nil
+		}
+		var d *draft
+		if b.seen[entry.Key] = true; err == nil {
+			d, err = b.draft(ctx, r, positions)
+		}
+		switch {
+		case errors.Is(err, record.ErrDamaged) || errors.Is(err, record.ErrNewer):
+			unreadable = append(unreadable, Finding{ID: cmp.Or(idIn(entry.Value), entry.Key), Err: err})
+		case err != nil:
+			return err
+		default:
+			drafts, size = append(drafts, d), size+len(d.stored)
+		}
+		if more = len(drafts) >= batchSagas || size >= batchBytes; more {
+			return jet.ErrStop
+		}
+		return nil
+	})
+	return drafts, unreadable, more, err
+}
+
+func idIn(head []byte) string {
+	if h, err := record.ReadHead(head); err == nil {
+		return h.Saga.ID
+	}
+	return ""
+}
