@@ -63,6 +63,7 @@ func Start(ctx context.Context, js jetstream.JetStream, config Config, sagas ...
 	if err := errors.Join(mistakes...); err != nil {
 		return nil, err
 	}
+	warn(cmp.Or(config.Logger, slog.Default()), sagas)
 	parts, err := newParticipants(js, uses, own.Namespace, config.Logger)
 	if err != nil {
 		return nil, err
@@ -86,6 +87,15 @@ func Start(ctx context.Context, js jetstream.JetStream, config Config, sagas ...
 		return nil, err
 	}
 	return app, nil
+}
+
+func warn(log *slog.Logger, sagas []Declared) {
+	for _, s := range sagas {
+		definition := s.declared().definition
+		for _, p := range definition.Check() {
+			log.Warn(p.Message, "saga_name", definition.Name, "hint", p.Hint)
+		}
+	}
 }
 
 func newParticipants(js jetstream.JetStream, uses []use, namespace string, log *slog.Logger) ([]part, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"reflect"
 	"strings"
 	"testing"
@@ -91,13 +92,15 @@ func TestValuesOfEveryKindArriveExactly(t *testing.T) {
 			left = sagajet.Do(f, a, shout, sagajet.Field(in, func(r *request) *string { return &r.Address.City }))
 			right = sagajet.Do(f, a, shout, sagajet.Const(awkward), sagajet.When(sagajet.Not(price.Below("19.9"))))
 		})
+		note := sagajet.Field(in, func(r *request) *string { return &r.Note })
+		f.Fail("noted", "", sagajet.When(note.Present()))
 		skipped := sagajet.Do(f, a, shout, left, sagajet.When(left.Equals("ROME")))
 		declined := sagajet.Do(f, a, shout, sagajet.Const("no"), sagajet.OnError(saga.Continue, "rude")).Failure()
 		signalled := sagajet.Wait(f, answer, sagajet.When(declined.Present()))
 		return sagajet.Make(
 			sagajet.Set(func(s *summary) *int64 { return &s.ID }, sagajet.Field(in, func(r *request) *int64 { return &r.ID })),
 			sagajet.Set(func(s *summary) *json.Number { return &s.Total }, sagajet.Expr[json.Number]("$1 * 3", price)),
-			sagajet.Set(func(s *summary) *string { return &s.Note }, sagajet.Field(in, func(r *request) *string { return &r.Note })),
+			sagajet.Set(func(s *summary) *string { return &s.Note }, sagajet.Expr[string]("$1 + $2", note, note.Or(sagajet.Const("none")))),
 			sagajet.Set(func(s *summary) *string { return &s.Skipped }, skipped.Or(sagajet.Const("skipped"))),
 			sagajet.Set(func(s *summary) *string { return &s.Code }, sagajet.Field(declined, func(e *events.Error) *string { return &e.Code })),
 			sagajet.Set(func(s *summary) *string { return &s.Signalled }, signalled),
@@ -113,7 +116,7 @@ func TestValuesOfEveryKindArriveExactly(t *testing.T) {
 	if err := answer.Send(ctx, app.Client, "e-1", "yes"); err != nil {
 		t.Fatal(err)
 	}
-	want := summary{ID: in.ID, Total: "59.70", Skipped: "skipped", Code: "rude", Signalled: "yes", Rows: [][]string{{"ROW0A", "ROW0B"}, {}}}
+	want := summary{ID: in.ID, Total: "59.70", Note: "none", Skipped: "skipped", Code: "rude", Signalled: "yes", Rows: [][]string{{"ROW0A", "ROW0B"}, {}}}
 	want.Both.Left, want.Both.Right = "OSLO", strings.ToUpper(awkward)
 	if got, err := everything.Wait(ctx, app.Client, "e-1"); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v, %v\nwant %+v", got, err, want)
@@ -172,6 +175,18 @@ func TestASagaInFlightKeepsItsVersionAcrossARestartAndARename(t *testing.T) {
 		if got, err := after.Wait(ctx, app.Client, id); got != want || err != nil {
 			t.Errorf("%s gives %q, %v", id, got, err)
 		}
+	}
+}
+
+func TestStartLogsWarnings(t *testing.T) {
+	oneWay := shout
+	oneWay.UndoName, oneWay.Undo = "", nil
+	a := &sagajet.Service{Name: "a"}
+	var logged strings.Builder
+	s := sagajet.Define("s", func(f *flow, in text) text { return sagajet.Do(f, a, oneWay, sagajet.Do(f, a, oneWay, in)) })
+	app := start(t, natstest.Server(t).JetStream(), sagajet.Config{Logger: slog.New(slog.NewTextHandler(&logged, nil))}, s)
+	if err := app.Close(); err != nil || !strings.Contains(logged.String(), "step shout: it has no compensation") {
+		t.Errorf("%v, and the log is %s", err, logged.String())
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // Field stands for one field of a struct. The selector returns the field's address; it is called once, on a blank
-// struct, to find the field's name in JSON.
+// struct, to find the field's name in JSON. A field that omitempty has left out gives its zero value.
 //
 //	items := sagajet.Field(order, func(o *Order) *[]Item { return &o.Items })
 func Field[T, F any](of Value[T], selector func(*T) *F) Value[F] {
@@ -30,7 +30,8 @@ func Field[T, F any](of Value[T], selector func(*T) *F) Value[F] {
 	field := Value[F]{derive(source, of.term, term{err: err})}
 	if path.omitted {
 		var zero F
-		return field.Or(Const(zero))
+		field = field.Or(Const(zero))
+		field.sought = source
 	}
 	return field
 }

@@ -101,7 +101,7 @@ func gather(uses []use) ([]*Service, error) {
 		if i < 0 {
 			own.Actions = append(own.Actions, u.action)
 		} else if !sameAction(own.Actions[i], u.action) {
-			return nil, fmt.Errorf("service %s has two different actions named %q", name, about.Name)
+			return nil, fmt.Errorf("service %s has two different actions named %q; declare each once, and share it", name, about.Name)
 		}
 	}
 	return services, nil

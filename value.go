@@ -22,6 +22,8 @@ type term struct {
 	source string
 	// step names the step whose whole output this is.
 	step string
+	// sought is the field itself, if source gives a zero in place of a missing one.
+	sought string
 	// needs holds the flows that the expression means something in.
 	needs []need
 	err   error
@@ -94,10 +96,14 @@ func (v Value[T]) Below(x T) Value[bool] { return Expr[bool]("$1 < $2", v, Const
 func Not(condition Value[bool]) Value[bool] { return Expr[bool]("!$1", condition) }
 
 // Present tests whether v, a step's output or a field, exists. A step that was skipped or failed has no output.
-func (v Value[T]) Present() Value[bool] { return Expr[bool]("has($1)", v) }
+func (v Value[T]) Present() Value[bool] { return Expr[bool]("has($1)", v.unguarded()) }
 
 // Or gives v, a step's output or a field, if it is present, and otherwise the fallback.
-func (v Value[T]) Or(fallback Value[T]) Value[T] { return Expr[T]("$1.orValue($2)", v, fallback) }
+func (v Value[T]) Or(fallback Value[T]) Value[T] {
+	return Expr[T]("$1.orValue($2)", v.unguarded(), fallback)
+}
+
+func (t term) unguarded() term { return derive(cmp.Or(t.sought, t.source), t) }
 
 // Failure stands for the error that [OnError] handled, for the step whose output v is. Test it with [Value.Present].
 func (v Value[T]) Failure() Value[events.Error] {

@@ -19,9 +19,10 @@ const MaxBytes = 512 << 10
 const (
 	// maxFileBytes leaves room for comments, indentation, UTF-16 and several definitions.
 	maxFileBytes = 4 << 20
-	// maxValues bounds the memory that reading a file takes.
-	maxValues = 150_000
-	maxDepth  = 160
+	// maxJSONEntries and maxYAMLEntries bound the memory that reading a file takes. YAML's reader needs far more of it.
+	maxJSONEntries = 150_000
+	maxYAMLEntries = 40_000
+	maxDepth       = 160
 )
 
 // Parse reads the definitions in a YAML or JSON file, and validates them. The file's name is for messages.
@@ -88,10 +89,6 @@ func readDocuments(r *report, data []byte) []*node {
 		r.refuse(position{notText.Line, 1}, "", "%s", notText.Cause)
 		return nil
 	}
-	if mostValues(text) > maxValues {
-		r.refuse(start, "pass large data in the saga's input", "the file has more than %d keys and values", maxValues)
-		return nil
-	}
 	var documents []*node
 	for _, top := range readTrees(r, text) {
 		if top.kind == listKind {
@@ -117,11 +114,22 @@ func readTrees(r *report, text []byte) []*node {
 	return readYAML(r, text)
 }
 
-// mostValues estimates from above, with no parsing, how many keys and values a file holds.
-func mostValues(text []byte) int {
-	count := 0
-	for mark, values := range map[string]int{",": 1, ":": 2, "[": 1, "{": 1, "? ": 2, "?\n": 2, "- ": 1, "-\n": 1} {
-		count += values * bytes.Count(text, []byte(mark))
+// shallow refuses a value that is nested too deep.
+func shallow(r *report, n *node) bool {
+	if n.depth > maxDepth {
+		r.refuse(n.position, "flatten it", "the definition is nested more than %d deep", maxDepth)
 	}
-	return count
+	return n.depth <= maxDepth
+}
+
+// fewEntries refuses a file with too many keys and list items. It counts their marks, with no parsing.
+func fewEntries(r *report, text []byte, limit int) bool {
+	count := 0
+	for _, mark := range []string{",", ":", "[", "{", "? ", "?\n", "- ", "-\n", "?\t", "-\t"} {
+		count += bytes.Count(text, []byte(mark))
+	}
+	if count > limit {
+		r.refuse(position{1, 1}, "pass large data in the saga's input", "the file has more than %d keys and values", limit)
+	}
+	return count <= limit
 }

@@ -223,15 +223,15 @@ func hostile() map[string][]string {
 	costly := `with: "${size(` + ones(200) + `.map(a, ` + ones(200) + `.map(b, ` + ones(200) + `)))}"`
 	return map[string][]string{
 		"once its aliases are expanded": {bomb + one("with: *a59"), merges + one("with: *a59")},
-		"larger than 512 KiB":           {"x-a: &a " + strings.Repeat("x", 200<<10) + "\n" + manySteps(3, ", with: *a")},
+		"larger than 512 KiB":           {"x-a: &a " + strings.Repeat("x", 200<<10) + "\n" + manySteps(2, ", with: *a") + "output: " + strings.Repeat("x", 200<<10)},
 		"larger than 4 MiB":             {strings.Repeat("#", 5<<20)},
-		"keys and values":               {one("with: " + ones(1<<20))},
+		"keys and values":               {one("with: " + ones(40_000)), ones(1 << 20)},
 		"inside its own anchor":         {one("with: &a [*a]")},
 		"nested more than":              {strings.Repeat("[", 5000) + strings.Repeat("]", 5000), one("with: " + strings.Repeat("[", 65) + strings.Repeat("]", 65))},
-		"1000 steps": {manySteps(1001, ""), manySteps(5000, ""), one("for_each: " + ones(1001)), one("for_each: " + ones(100_000)),
+		"1000 steps": {manySteps(1001, ""), manySteps(5000, ""), one("for_each: " + ones(1001)), one("for_each: " + ones(39_000)),
 			"name: s\nsteps: [{name: a, for_each: " + ones(40) + ", steps: [{name: b, do: a.b, for_each: \"${" + ones(40) + "}\"}]}]"},
-		"cost":                   {one(costly), manySteps(100, ", "+costly)},
-		"more than 500 mistakes": {manySteps(1000, `, with: "${steps.sx99}"`), strings.Repeat("- 1\n", 100_000)},
+		"cost":                   {one(costly), manySteps(50, ", "+costly)},
+		"more than 500 mistakes": {manySteps(1000, `, with: "${steps.sx99}"`), strings.Repeat("- 1\n", 39_000)},
 	}
 }
 

@@ -68,6 +68,9 @@ type jsonReader struct {
 }
 
 func readJSON(r *report, text []byte) []*node {
+	if !fewEntries(r, text, maxJSONEntries) {
+		return nil
+	}
 	j := &jsonReader{report: r, text: text, dec: json.NewDecoder(bytes.NewReader(text)), at: position{1, 1}}
 	j.dec.UseNumber()
 	if err := jsonFault(text); err != nil {
@@ -80,24 +83,11 @@ func readJSON(r *report, text []byte) []*node {
 	}
 	var trees []*node
 	for j.dec.More() {
-		if tree := j.value(); withinLimits(r, tree) {
+		if tree := j.value(); shallow(r, tree) {
 			trees = append(trees, tree)
 		}
 	}
 	return trees
-}
-
-func withinLimits(r *report, n *node) bool {
-	switch {
-	case n.depth > maxDepth:
-		r.refuse(n.position, "flatten it", "the definition is nested more than %d deep", maxDepth)
-	case n.size > maxFileBytes:
-		r.refuse(n.position, "use fewer aliases, or pass large data in the saga's input",
-			"the definition is larger than %d KiB once its aliases are expanded", MaxBytes>>10)
-	default:
-		return true
-	}
-	return false
 }
 
 func (j *jsonReader) advance(offset int) position {

@@ -11,7 +11,9 @@ import (
 )
 
 var (
-	jsonNumber = regexp.MustCompile(`^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?$`)
+	// noBreakSpace is one where YAML needs a space, as in text copied from a web page.
+	noBreakSpace = regexp.MustCompile(`(?m)^ *(?:-|(?:- )?\w+:)?\x{a0}`)
+	jsonNumber   = regexp.MustCompile(`^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?$`)
 	// bareFraction is a decimal that JSON writes with a zero before the point.
 	bareFraction = regexp.MustCompile(`^-?\.\d+$`)
 	// doubtfulNumber is a number to some YAML readers and text to others, or a postcode or phone number to its writer.
@@ -22,12 +24,15 @@ var (
 type yamlReader struct {
 	*report
 	anchors map[*yaml.Node]*node
-	// size counts the file's bytes with aliases expanded. Past the limit, reading stops.
+	// size counts the bytes that aliases stand for. Past the limit, reading stops.
 	size    int
 	stopped bool
 }
 
 func readYAML(r *report, text []byte) []*node {
+	if !fewEntries(r, text, maxYAMLEntries) {
+		return nil
+	}
 	y := &yamlReader{report: r, anchors: map[*yaml.Node]*node{}}
 	var trees []*node
 	for dec := yaml.NewDecoder(bytes.NewReader(text)); ; {
@@ -64,16 +69,20 @@ func refuseYAML(r *report, text []byte, err error) {
 	lines := bytes.Split(bytes.TrimRight(text, "\n"), []byte("\n"))
 	at.line = min(at.line, len(lines))
 	line := string(lines[min(from, len(lines))-1])
+	noBreak := noBreakSpace.FindIndex(text)
 	hint := "check the indentation, quotes and brackets here"
 	switch {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		hint = "indent with spaces: YAML cannot tell how wide a tab is"
 	case strings.Contains(cause, "unknown anchor"):
 		hint = "define it with &name above, or quote text that begins with *"
+	case strings.HasPrefix(line, "```"):
+		hint = "remove the Markdown fence"
+	case noBreak != nil:
+		at = position{1 + bytes.Count(text[:noBreak[1]], []byte("\n")), 1}
+		hint = "the line has a no-break space; type an ordinary one"
 	case strings.Contains(line, "${"):
 		hint = `quote the whole value, as in "${…}": YAML has its own use for braces, commas and colons`
-	case strings.ContainsRune(line, '\u00a0'):
-		hint = "the line has a no-break space; type an ordinary one"
 	}
 	r.refuse(at, hint, "this is not YAML: %.200s", cause)
 }
@@ -102,7 +111,7 @@ func (y *yamlReader) convert(from *yaml.Node) *node {
 	if n.measure(); from.Anchor != "" {
 		y.anchors[from] = n
 	}
-	y.stopped = y.stopped || !withinLimits(y.report, n)
+	y.stopped = y.stopped || !shallow(y.report, n)
 	return n
 }
 
@@ -120,8 +129,11 @@ func (y *yamlReader) alias(from *yaml.Node, placeholder *node) *node {
 		y.stopped = true
 		return placeholder
 	}
-	y.size += anchored.size
-	y.stopped = !withinLimits(y.report, &node{position: placeholder.position, size: y.size})
+	if y.size += anchored.size; y.size > MaxBytes {
+		y.refuse(placeholder.position, "use fewer aliases, or pass large data in the saga's input",
+			"the file grows by more than %d KiB once its aliases are expanded", MaxBytes>>10)
+		y.stopped = true
+	}
 	return anchored
 }
 

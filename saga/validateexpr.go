@@ -95,13 +95,28 @@ func (v *validator) expression(at place, text string, s sight) *checked {
 		v.mistake(at, "compute less in the definition", "%v", err)
 		return nil
 	}
-	for _, ref := range t.Refs() {
-		v.reference(at, t, ref, s)
+	for _, ref := range distinct(t.Refs()) {
+		v.reference(at, ref, s)
 	}
 	if strings.HasPrefix(text, "${") && strings.HasSuffix(text, "}\n") && strings.Count(text, "${") == 1 {
 		v.warn(at, "begin the block with >- or |- to get the expression's own value", "the line break at the end makes this value text")
 	}
 	return c
+}
+
+// distinct gives each reference once. One has(…) is taken to guard every use in the same string.
+func distinct(refs []expr.Ref) []expr.Ref {
+	var once []expr.Ref
+	index := map[[2]string]int{}
+	for _, ref := range refs {
+		name := [2]string{ref.Variable, ref.Member}
+		if i, seen := index[name]; seen {
+			once[i].Tested = once[i].Tested || ref.Tested
+		} else {
+			index[name], once = len(once), append(once, ref)
+		}
+	}
+	return once
 }
 
 func (v *validator) evaluate(t *expr.Template) (json.RawMessage, error) {
@@ -209,7 +224,7 @@ func (v *validator) list(at place, value any, s sight) int {
 	return len(items)
 }
 
-func (v *validator) reference(at place, t *expr.Template, ref expr.Ref, s sight) {
+func (v *validator) reference(at place, ref expr.Ref, s sight) {
 	switch name := ref.Variable; {
 	case s.event && name != "event":
 		v.mistake(at, "a trigger sees only event, as in ${event.data.order}", "%s is not available here", name)
@@ -225,7 +240,7 @@ func (v *validator) reference(at place, t *expr.Template, ref expr.Ref, s sight)
 	case name == "cause":
 		v.member(at, ref, "step", "code", "message", "details")
 	case name == "steps" || name == "errors":
-		v.stepReference(at, t, ref, s)
+		v.stepReference(at, ref, s)
 	}
 }
 
@@ -235,7 +250,7 @@ func (v *validator) member(at place, ref expr.Ref, members ...string) {
 	}
 }
 
-func (v *validator) stepReference(at place, t *expr.Template, ref expr.Ref, s sight) {
+func (v *validator) stepReference(at place, ref expr.Ref, s sight) {
 	reader, target, read := s.step, v.byName[ref.Member], ref.Variable+"."+ref.Member
 	switch {
 	case v.full():
@@ -251,7 +266,7 @@ func (v *validator) stepReference(at place, t *expr.Template, ref expr.Ref, s si
 		v.mistake(at, "move "+target.Name+" before this step", "%s cannot have run yet", read)
 	case ref.Variable == "errors" && target.OnError.Then == "":
 		v.mistake(at, "add on_error to "+target.Name, "%s never exists, since that step's errors are not handled", read)
-	case !slices.Contains(t.Refs(), expr.Ref{Variable: ref.Variable, Member: ref.Member, Tested: true}) && mayBeMissing(ref, target, reader):
+	case !ref.Tested && mayBeMissing(ref, target, reader):
 		v.warn(at, "test for it with has("+read+")", "%s may be missing, which would fail the saga", read)
 	}
 }
