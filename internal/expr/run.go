@@ -48,7 +48,9 @@ func (r *run) spend(cost int) error {
 	return nil
 }
 
-func (r *run) spendBytes(n int) error { return r.spend(n / 16) }
+const bytesPerUnit = 16
+
+func (r *run) spendBytes(n int) error { return r.spend(n / bytesPerUnit) }
 
 // lookup gives a group's member, or a variable if group is empty. It gives nil for one that is absent.
 func (r *run) lookup(group, name string) (*Value, error) {

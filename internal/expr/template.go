@@ -170,7 +170,17 @@ func (t *Template) IsExpression() bool { return t.whole != nil }
 
 // Eval gives the template's value, which may share memory with the scope's values and must not be changed.
 // The error wraps [events.ErrLimit] if the result would be far past any payload's limit.
-func (t *Template) Eval(scope Scope) (json.RawMessage, error) { return t.eval(&run{scope: scope}) }
+func (t *Template) Eval(scope Scope) (json.RawMessage, error) {
+	r := run{scope: scope}
+	value, err := t.eval(&r)
+	if meter, ok := scope.(Meter); ok {
+		meter.Spent(r.spent + len(value)/bytesPerUnit)
+	}
+	return value, err
+}
+
+// Meter is a Scope that is told what each evaluation cost, the size of its result included.
+type Meter interface{ Spent(cost int) }
 
 // EvalConstant evaluates a template that reads no variable, and says what that cost.
 func (t *Template) EvalConstant() (value json.RawMessage, cost int, err error) {

@@ -87,7 +87,7 @@ func (s *State) take(in *Input, applied events.Millis, handle func(*turn)) Decis
 	stored := events.At(in.Stored)
 	t := &turn{State: s, stored: stored, now: max(applied, stored, s.Updated), before: s.Status}
 	t.Notes = make([]Note, 0, 3)
-	s.Updated = t.now
+	s.Updated, s.spent = t.now, 0
 	t.contain(func() {
 		handle(t)
 		t.advance()

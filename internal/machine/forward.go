@@ -16,6 +16,9 @@ import (
 // maxEntries bounds steps and groups together, since nested empty lists make groups with no steps.
 const maxEntries = 8 * events.MaxSteps
 
+// maxInputCost bounds the expressions of all the steps that one input starts, since other sagas wait meanwhile.
+const maxInputCost = 8 * expr.MaxCost
+
 // mayGoOn reports whether a step may start.
 func (t *turn) mayGoOn() bool {
 	return !t.halted() && t.blocker() == nil
@@ -118,6 +121,9 @@ func (t *turn) tryBegin(step *Step) error {
 	node := step.node
 	if t.leaves > events.MaxSteps || len(t.Steps) > maxEntries {
 		return fmt.Errorf("%w: a saga may have %d steps after fan-out", events.ErrLimit, events.MaxSteps)
+	}
+	if t.spent > maxInputCost {
+		return fmt.Errorf("%w: the expressions of the steps that start at once cost too much; lower concurrency, or send less with each", events.ErrLimit)
 	}
 	if node.When != nil {
 		wanted, err := evalAs[bool](node.When, t.scope(step), "when", "true or false")

@@ -89,6 +89,20 @@ func TestACostlyExpressionFailsItsSaga(t *testing.T) {
 	}
 }
 
+func TestAFanOutOfCostlyOrLargeExpressionsIsStoppedEarly(t *testing.T) {
+	input := `{"items":` + list(1000) + `,"few":` + list(100) + `,"text":` + textOf(200<<10) + `}`
+	for with, want := range map[string]string{
+		`"${size(input.few.map(x, input.few.map(y, x + y)))}"`: events.CodeLimitExceeded,
+		`["${input.text}"]`: events.CodeLimitExceeded,
+		`["${input.few}"]`:  "",
+	} {
+		d, out := begin(t, `[{name: a, for_each: "${input.items}", concurrency: 1000, do: a.do, with: `+with+`}]`, input)
+		if code(d.Error) != want || (want != "" && len(d.Steps) > 400) {
+			t.Errorf("%s: %d steps, %d messages and the error %v", with, len(d.Steps), len(out.commands), d.Error)
+		}
+	}
+}
+
 func TestAnOutputPastALimitFailsItsStepWhichIsCompensatedBlind(t *testing.T) {
 	for output, want := range map[string]string{
 		textOf(events.MaxPayloadBytes): "", textOf(events.MaxPayloadBytes + 1): events.CodeOutputTooLarge,

@@ -61,6 +61,8 @@ type scope struct {
 func (s *State) scope(step *Step) expr.Scope     { return &scope{State: s, step: step} }
 func (s *State) undoScope(step *Step) expr.Scope { return &scope{State: s, step: step, undoing: true} }
 
+func (s *scope) Spent(cost int) { s.spent += cost }
+
 func (s *scope) Var(name string) (*expr.Value, bool) {
 	switch name {
 	case "input":

@@ -73,6 +73,8 @@ type State struct {
 	byName  map[string]*Step
 	leaves  int
 	values  map[string]*expr.Value
+	// spent is what expressions have cost for the current input.
+	spent int
 }
 
 // EarlySignal is a signal that came before its wait.
