@@ -84,12 +84,37 @@ func (s *Site) Serve(service string, actions ...participant.Handler) (stop func(
 // ServeWith is Serve with any settings. The service gets the values of ctx.
 func (s *Site) ServeWith(ctx context.Context, config participant.Config, actions ...participant.Handler) (stop func()) {
 	s.T.Helper()
+	return s.run(ctx, s.participant(natstest.Connect(s.T, s.URL), config, actions))
+}
+
+// ServeMortal is ServeWith, but returns what cuts the service off as its death would: it stores and sends nothing more.
+func (s *Site) ServeMortal(ctx context.Context, config participant.Config, actions ...participant.Handler) (kill func()) {
+	s.T.Helper()
+	js := natstest.Connect(s.T, s.URL)
+	s.run(ctx, mortal{s.participant(js, config, actions), js})
+	return js.Conn().Close
+}
+
+func (s *Site) participant(js jetstream.JetStream, config participant.Config, actions []participant.Handler) *participant.Participant {
+	s.T.Helper()
 	config.Logger, config.Drain = s.Log, cmp.Or(config.Drain, time.Millisecond)
-	p, err := participant.New(natstest.Connect(s.T, s.URL), config, actions...)
+	p, err := participant.New(js, config, actions...)
 	if err != nil {
 		s.T.Fatal(err)
 	}
-	return s.run(ctx, p)
+	return p
+}
+
+type mortal struct {
+	service
+	js jetstream.JetStream
+}
+
+func (m mortal) Run(ctx context.Context) error {
+	if err := m.service.Run(ctx); !m.js.Conn().IsClosed() {
+		return err
+	}
+	return nil
 }
 
 type service interface {
