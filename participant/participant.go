@@ -59,6 +59,7 @@ type Participant struct {
 	actions *guard.Actions
 	ready   chan struct{}
 	started atomic.Bool
+	serving atomic.Bool
 }
 
 // New checks a service's configuration and actions. It does not touch the server.
@@ -104,6 +105,9 @@ func (c Config) check(actions *guard.Actions) error {
 // Ready is closed once the service takes commands.
 func (p *Participant) Ready() <-chan struct{} { return p.ready }
 
+// Serving reports whether the service is ready, has not been told to stop, and is in touch with NATS.
+func (p *Participant) Serving() bool { return p.serving.Load() && p.js.Conn().IsConnected() }
+
 // Run serves commands until ctx ends, then lets the running handlers finish and returns nil. It waits for NATS, the
 // journal and the store, and rides out their outages. It fails only on what waiting cannot mend, such as a missing
 // table or a closed connection. It can be called once.
@@ -144,7 +148,12 @@ func (p *Participant) run(ctx context.Context) error {
 	}
 	return serve.Run(ctx, serve.Config{
 		Bus: bus, Service: c.Service, Actions: p.actions, Handle: chain(guard.New(rules, p.actions), c.Middleware),
-		Concurrency: c.Concurrency, Drain: c.Drain, Logger: c.Logger, Ready: func() { close(p.ready) },
+		Concurrency: c.Concurrency, Drain: c.Drain, Logger: c.Logger,
+		Ready: func() {
+			p.serving.Store(true)
+			context.AfterFunc(ctx, func() { p.serving.Store(false) })
+			close(p.ready)
+		},
 	})
 }
 

@@ -1,18 +1,111 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sagajet/sagajet/events"
 )
 
-// bridgeFlags is the part of serve that makes plain HTTP services participants.
-type bridgeFlags struct{}
+type bridgeCmd struct {
+	Services []string `arg:"" optional:"" name:"service=url" sep:"none" help:"The same as --bridge."`
+	Health   string   `env:"SAGAJET_HEALTH" placeholder:"HOST:PORT" help:"Serve /healthz, /readyz and /metrics, to anyone who can reach the address."`
 
-// check refuses bad flags before anything is started.
-func (b *bridgeFlags) check() error { return nil }
+	bridgeFlags
+	logFlags
+}
 
-// services returns the bridges, for serve to run and to ask for readiness.
-func (b *bridgeFlags) services(_ jetstream.JetStream, _ string, _ *slog.Logger) ([]service, error) {
-	return nil, nil
+func (bridgeCmd) Help() string {
+	return `It runs beside the service, with no coordinator of its own. Several share the work. SIGTERM stops it cleanly.
+
+Examples:
+
+	coordinator bridge bank=http://127.0.0.1:8081
+	coordinator bridge bank=https://bank.internal/v1 --bridge-ca bank=ca.pem \
+	    --bridge-header 'bank=Authorization: Bearer {env:BANK_TOKEN}' --bridge-status bank=409:declined`
+}
+
+func (c *bridgeCmd) Run(e *env) error {
+	if c.Bridge = append(c.Bridge, c.Services...); len(c.Bridge) == 0 {
+		return usage("name a service, as SERVICE=URL")
+	}
+	if err := errors.Join(events.Namespace(e.nats.Namespace).Check(), c.check()); err != nil {
+		return usageError{err}
+	}
+	log, registry := c.logger(e), prometheus.NewRegistry()
+	c.metrics = registry
+	var running atomic.Pointer[[]service]
+	ready := func() error {
+		if services := running.Load(); services != nil {
+			return notReady(*services)
+		}
+		return errors.New("starting")
+	}
+	group, ctx := errgroup.WithContext(e.ctx)
+	if c.Health != "" {
+		listener, err := net.Listen("tcp", c.Health)
+		if err != nil {
+			return err
+		}
+		log.Info("serving health checks", "http", "http://"+listener.Addr().String())
+		group.Go(func() error { return serveHealth(ctx, listener, ready, registry) })
+	}
+	group.Go(func() (err error) {
+		if e.js, err = e.nats.Await(ctx, "sagajet bridge", log); err != nil {
+			return err
+		}
+		services, err := c.services(e.js, e.nats.Namespace, log)
+		if err != nil {
+			return err
+		}
+		running.Store(&services)
+		for _, service := range services {
+			group.Go(func() error { return service.run(ctx) })
+		}
+		logWhenReady(ctx, log, ready)
+		return nil
+	})
+	if err := group.Wait(); err != nil && (e.ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
+		return err
+	}
+	log.Info("stopped")
+	return nil
+}
+
+func logWhenReady(ctx context.Context, log *slog.Logger, ready func() error) {
+	for ready() != nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	log.Info("ready")
+}
+
+// serveHealth has none of the API, so a sidecar needs no token.
+func serveHealth(ctx context.Context, listener net.Listener, ready func() error, metrics prometheus.Gatherer) error {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		}
+	})
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
 }

@@ -18,7 +18,9 @@ import (
 
 // cli is the grammar. A command is a struct with `Run(*env) error`, and `Help() string` for its examples.
 type cli struct {
-	Serve serveCmd `cmd:"" group:"Run:" help:"Run a coordinator."`
+	Serve  serveCmd  `cmd:"" group:"Run:" help:"Run a coordinator."`
+	Bridge bridgeCmd `cmd:"" group:"Run:" help:"Make an HTTP service a participant, as its sidecar."`
+	Check  checkCmd  `cmd:"" group:"Run:" help:"Try a running participant with duplicates and late messages."`
 
 	Validate validateCmd `cmd:"" group:"Define:" help:"Check definitions, and warn of what is probably wrong."`
 	Define   defineCmd   `cmd:"" group:"Define:" help:"Store definitions for new sagas."`

@@ -4,16 +4,13 @@ package dbtest
 import (
 	"crypto/rand"
 	"database/sql"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/go-sql-driver/mysql"
-	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
-	_ "modernc.org/sqlite"             // the driver "sqlite"
+	"github.com/sagajet/sagajet/internal/dburl"
 )
 
 // The kinds of database.
@@ -80,29 +77,9 @@ func Open(t testing.TB, address string) *sql.DB {
 
 // Dial is Open for a process that a test has started.
 func Dial(address string) (*sql.DB, error) {
-	u, err := url.Parse(address)
-	if err != nil {
-		return nil, err
-	}
-	driver, source := "pgx", address
-	switch u.Scheme {
-	case SQLite:
-		driver, source = "sqlite", "file:"+u.Path+"?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"
-	case MySQL:
-		config := mysql.NewConfig()
-		config.User, config.Net, config.Addr, config.DBName = u.User.Username(), "tcp", u.Host, strings.TrimPrefix(u.Path, "/")
-		config.Passwd, _ = u.User.Password()
-		config.InterpolateParams, config.ClientFoundRows = true, true
-		driver, source = "mysql", config.FormatDSN()
-	}
-	db, err := sql.Open(driver, source)
-	if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", u.Redacted(), err)
-	}
 	const connections = 9
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
-	return db, nil
+	db, _, err := dburl.Open(address, connections)
+	return db, err
 }
 
 // Exec runs a statement that must succeed.

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/sagajet/sagajet/bridge"
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/participant"
+	"github.com/sagajet/sagajet/participant/metrics"
+)
+
+// bridgeFlags makes plain HTTP services participants, in serve and in bridge.
+type bridgeFlags struct {
+	Bridge            []string `group:"Bridge:" env:"SAGAJET_BRIDGE" placeholder:"SERVICE=URL" help:"Make an HTTP service a participant."`
+	BridgeHeader      []string `group:"Bridge:" sep:"none" placeholder:"SERVICE=NAME:VALUE" help:"A header for its requests. In VALUE, {env:NAME} and {file:PATH} stand for secrets."`
+	BridgeStatus      []string `group:"Bridge:" sep:"none" placeholder:"SERVICE=STATUS:MEANING" help:"What statuses mean, such as 409:declined,500-599:unavailable."`
+	BridgeCA          []string `group:"Bridge:" name:"bridge-ca" sep:"none" placeholder:"SERVICE=FILE" help:"Trust only this certificate authority."`
+	BridgeCert        []string `group:"Bridge:" sep:"none" placeholder:"SERVICE=FILE[,KEYFILE]" help:"A client certificate, with its key."`
+	BridgeConcurrency []string `group:"Bridge:" sep:"none" placeholder:"SERVICE=N" help:"Requests at once. The default is 128."`
+	BridgeKeyTTL      []string `group:"Bridge:" name:"bridge-key-ttl" sep:"none" placeholder:"SERVICE=DURATION" help:"How long it remembers an Idempotency-Key. The default is 24h."`
+	BridgeLinger      []string `group:"Bridge:" sep:"none" placeholder:"SERVICE=DURATION" help:"How long a request may go on past its step's timeout. The default is 1m."`
+
+	// configs are what check has read.
+	configs []*bridge.Config
+	// metrics, if set, gets those of the bridges.
+	metrics prometheus.Registerer
+}
+
+// check refuses bad flags before anything is started. Its errors quote no value that may be a secret.
+func (b *bridgeFlags) check() error {
+	b.configs = nil
+	for _, text := range b.Bridge {
+		name, url, _ := strings.Cut(text, "=")
+		if events.CheckName("", name) != nil || url == "" {
+			return errors.New("a bridge is written SERVICE=URL, where SERVICE is letters, digits, _ and -")
+		}
+		if b.config(name) != nil {
+			return fmt.Errorf("the service %s has two bridges", name)
+		}
+		b.configs = append(b.configs, &bridge.Config{Config: participant.Config{Service: name}, URL: url})
+	}
+	for _, option := range []struct {
+		flag   string
+		values []string
+		set    func(*bridge.Config, string) error
+	}{
+		{"header", b.BridgeHeader, setHeader}, {"status", b.BridgeStatus, setStatuses}, {"ca", b.BridgeCA, setAuthority},
+		{"cert", b.BridgeCert, setCertificate}, {"concurrency", b.BridgeConcurrency, setConcurrency},
+		{"key-ttl", b.BridgeKeyTTL, setKeyTTL}, {"linger", b.BridgeLinger, setLinger},
+	} {
+		for _, text := range option.values {
+			name, value, named := strings.Cut(text, "=")
+			config := b.config(name)
+			if !named || config == nil {
+				return fmt.Errorf("--bridge-%s must begin with SERVICE=, for a service that has a bridge", option.flag)
+			}
+			if err := option.set(config, value); err != nil {
+				return fmt.Errorf("--bridge-%s %s: %w", option.flag, name, err)
+			}
+		}
+	}
+	for _, config := range b.configs {
+		if _, err := bridge.Action(*config); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bridgeFlags) config(name string) *bridge.Config {
+	if i := slices.IndexFunc(b.configs, func(c *bridge.Config) bool { return c.Service == name }); i >= 0 {
+		return b.configs[i]
+	}
+	return nil
+}
+
+// services returns the bridges that check has read.
+func (b *bridgeFlags) services(js jetstream.JetStream, namespace string, log *slog.Logger) (services []service, err error) {
+	for _, config := range b.configs {
+		config.Namespace, config.Logger = namespace, log
+		if b.metrics != nil {
+			measure, err := metrics.Middleware(b.metrics)
+			if err != nil {
+				return nil, err
+			}
+			config.Middleware = []participant.Middleware{measure}
+		}
+		p, err := bridge.New(js, *config)
+		if err != nil {
+			return nil, err
+		}
+		services = append(services, service{name: "the bridge " + config.Service, run: p.Run, ready: p.Serving})
+	}
+	return services, nil
+}
