@@ -75,7 +75,7 @@ func Start(config Config) (_ *Server, err error) {
 
 func (c Config) options() (*server.Options, error) {
 	o := &server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, SyncAlways: !c.NoSync,
+		ServerName: "sagajet-embedded", Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, SyncAlways: !c.NoSync,
 		Username: c.User, Password: c.Password, Authorization: c.Token,
 		// Streams reserve their whole size limit. Left to itself, the server would refuse them on a small disk.
 		JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 1 << 30,
