@@ -213,16 +213,7 @@ func (s *simulation) transfer(ctx context.Context, sagas *client.Client) (report
 	for !s.banks.Quiet() && ctx.Err() == nil { // a command that is still held up could yet do harm
 		time.Sleep(20 * time.Millisecond)
 	}
-	outcomes, err := load.Settle(ctx)
-	if err != nil {
-		return report, err
-	}
-	entries, err := ledger.Entries(ctx, load.Prefix)
-	if err != nil {
-		return report, err
-	}
-	after, err := ledger.Money(ctx)
-	report = bank.Audit(outcomes, entries, before, after)
+	report, err = load.Audit(ctx, ledger, before)
 	report.SagasPerSecond = math.Round(10*float64(s.Transfers)/took.Seconds()) / 10
 	return report, err
 }
