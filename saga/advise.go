@@ -31,7 +31,7 @@ func (v *validator) advise() {
 		if e.Fail != nil && e.certain() && e.order+1 < len(v.all) {
 			v.warn(e.to("fail"), "add when", "it always fails, so the steps after it never run")
 		}
-		if limit := v.Definition.Deadline; pivot == nil && limit > 0 && e.Sleep >= limit {
+		if limit := v.Deadline; pivot == nil && limit > 0 && e.Sleep >= limit {
 			v.warn(e.to("sleep"), "shorten it, or raise the deadline", "it sleeps past the saga's deadline")
 		}
 		v.adviseOnEvents(e)

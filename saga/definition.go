@@ -69,7 +69,7 @@ type Compensation struct {
 	OnError Recovery
 }
 
-// RecheckOff, as a Compensation's Recheck, turns the recheck off.
+// RecheckOff is the Recheck of a Compensation that has none.
 const RecheckOff time.Duration = -1
 
 // Defaults holds settings for every Do step that does not give its own.

@@ -95,12 +95,12 @@ func (v *validator) step(e *entry) {
 	v.condition(e.to("when"), e.When, here)
 	v.loop(e)
 	v.template(e.to("with"), e.With, here)
-	v.policy(e.place, e.Timeout, e.Step.Deadline, e.Retry)
+	v.policy(e.place, e.Timeout, e.Deadline, e.Retry)
 	v.duration(e.to("sleep"), e.Sleep)
 	v.computedDuration(e.to("sleep"), e.Sleep, e.SleepExpr, here)
 	v.computedDuration(e.to("timeout"), e.Timeout, e.TimeoutExpr, here)
 	v.signal(e.to("wait"), e.Wait, here)
-	oneOf(v, e.to("rollback"), e.Step.Rollback, Sequential, Parallel)
+	oneOf(v, e.to("rollback"), e.Rollback, Sequential, Parallel)
 	v.onError(e)
 	v.compensation(e)
 	if e.Emit != nil {
@@ -125,7 +125,7 @@ func (v *validator) step(e *entry) {
 func (v *validator) kind(e *entry) {
 	kinds := e.kinds()
 	switch {
-	case len(kinds) == 0 && e.Step.Steps != nil:
+	case len(kinds) == 0 && e.Steps != nil:
 		v.mistake(e.to("steps"), "add a step, or leave the group out", "steps is empty")
 	case len(kinds) == 0 && e.Parallel != nil:
 		v.mistake(e.to("parallel"), "add a step, or leave the group out", "parallel is empty")
@@ -144,12 +144,12 @@ func (v *validator) kind(e *entry) {
 	}{
 		{"with", e.With != nil, "do, emit"},
 		{"timeout", e.Timeout != 0 || e.TimeoutExpr != "", "do, emit, wait"},
-		{"deadline", e.Step.Deadline != 0, "do, emit"},
+		{"deadline", e.Deadline != 0, "do, emit"},
 		{"retry", e.Retry != Retry{}, "do, emit"},
 		{"compensate", e.Compensate != nil, "do, emit, wait"},
 		{"on_error", e.OnError.Then != "", "do, emit, wait"},
 		{"pivot", e.Pivot, "do"},
-		{"rollback", e.Step.Rollback != "" && e.ForEach == nil, "steps, parallel, for_each"},
+		{"rollback", e.Rollback != "" && e.ForEach == nil, "steps, parallel, for_each"},
 	} {
 		if setting.set && !slices.Contains(strings.Split(setting.kinds, ", "), kinds[0]) {
 			v.mistake(e.to(setting.key), "it goes only with "+setting.kinds, "%s cannot be used with %s", setting.key, kinds[0])

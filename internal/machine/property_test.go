@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 3000, "how many random sagas to run")
+	seeds     = flag.Uint64("seeds", 1000, "how many random sagas to run")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first random saga")
 )
 

@@ -128,7 +128,7 @@ func (r *referee) checkFailure(out outcome) error {
 			return fmt.Errorf("rollback: a step was started or sent after the saga had failed")
 		}
 		if !r.RollingBack || r.Error.Error() != r.failure.Error() {
-			return fmt.Errorf("original error: %v has become %v", r.failure, r.Error)
+			return fmt.Errorf("original error: %w has become %w", r.failure, r.Error)
 		}
 		return nil
 	}
@@ -149,7 +149,7 @@ func (r *referee) checkFailure(out outcome) error {
 	case e.Step == "" && e.Code == events.CodeCancelled && r.cancelled:
 	case e.Step == "" && e.Code == events.CodeDeadlineExceeded && r.plan.Definition.Deadline > 0 && r.now >= epoch.Add(r.plan.Definition.Deadline):
 	default:
-		return fmt.Errorf("rollback: it began for no reason: %v", e)
+		return fmt.Errorf("rollback: it began for no reason: %w", e)
 	}
 	return nil
 }
@@ -188,6 +188,12 @@ func (r *referee) checkMessages(out outcome) error {
 		if !r.RollingBack {
 			return fmt.Errorf("rollback: %s is compensated, though the saga has not failed", name)
 		}
+		for _, other := range r.Steps {
+			// One that reads the output began earlier, with a void.
+			if other.Shown() == machine.CompensationFailed && r.written(other.Name).Compensate.OnError == "" && r.written(name).Compensate.With == nil {
+				return fmt.Errorf("stuck: %s is compensated, though the compensation of %s has failed", name, other.Name)
+			}
+		}
 		for _, later := range r.started[slices.Index(r.started, name)+1:] {
 			if r.awaitsUndo(later) && !r.unordered(name, later) {
 				return fmt.Errorf("order: %s is compensated before %s, which started after it", name, later)
@@ -222,10 +228,10 @@ func (r *referee) checkStuck() error {
 			continue
 		}
 		if r.Status == events.Compensated || r.Status == events.Completed || r.CompensationError == nil {
-			return fmt.Errorf("stuck: the compensation of %s failed, and the saga is %s with %v", step.Name, r.Status, r.CompensationError)
+			return fmt.Errorf("stuck: the compensation of %s failed, and the saga is %s", step.Name, r.Status)
 		}
 		if e := step.Undo.Error; e.Code == events.CodeCancelled || strings.Contains(e.Message, "the saga") {
-			return fmt.Errorf("stuck: the compensation of %s was ended by %v", step.Name, e)
+			return fmt.Errorf("stuck: the compensation of %s was ended by %w", step.Name, e)
 		}
 	}
 	return nil
