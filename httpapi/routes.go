@@ -84,7 +84,7 @@ func (a *api) routes() []route {
 
 func newAPI(js jetstream.JetStream, config Config) (a *api, err error) {
 	a = &api{config: config, js: js, mux: http.NewServeMux()}
-	if a.client, err = client.New(js, client.Config{Namespace: config.Namespace}); err != nil {
+	if a.client, err = client.New(js, client.Config{Namespace: config.Namespace, Confirm: config.Confirm}); err != nil {
 		return nil, err
 	}
 	methods := map[string][]string{}

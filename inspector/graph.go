@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/duration"
 	"github.com/sagajet/sagajet/internal/report"
 	"github.com/sagajet/sagajet/saga"
@@ -38,11 +40,11 @@ func (n *node) Status() string {
 
 type grapher struct {
 	steps map[string]*client.Step
-	owed  []string
+	saga  *client.Saga
 }
 
 func newGrapher(s *client.Saga) grapher {
-	g := grapher{map[string]*client.Step{}, s.Owed}
+	g := grapher{map[string]*client.Step{}, s}
 	for i := range s.Steps {
 		g.steps[s.Steps[i].Name] = &s.Steps[i]
 	}
@@ -84,12 +86,18 @@ func (g grapher) items(step saga.Step, suffix string) *node {
 		switch {
 		case i > 0 && !item.has(func(n *node) bool { return n.Step != nil }):
 			return each
-		case i < always || (len(each.Children) < most && item.has(func(n *node) bool { return n.Owed || (n.Step != nil && n.Step.Error != nil) })):
+		case i < always || item.has(g.isCause) || (len(each.Children) < most && item.has(troubled)):
 			each.Children = append(each.Children, item)
 		default:
 			each.Hidden++
 		}
 	}
+}
+
+func troubled(n *node) bool { return n.Owed || (n.Step != nil && n.Step.Error != nil) }
+
+func (g grapher) isCause(n *node) bool {
+	return slices.ContainsFunc([]*events.Error{g.saga.Error, g.saga.CompensationError}, func(e *events.Error) bool { return e != nil && e.Step == n.Name })
 }
 
 func (n *node) has(quality func(*node) bool) bool {
@@ -119,10 +127,12 @@ func (g grapher) node(step saga.Step, suffix string) *node {
 }
 
 func (g grapher) fill(n *node) *node {
-	if n.Step, n.Owed = g.steps[n.Name], slices.Contains(g.owed, n.Name); n.Step == nil {
+	if n.Step, n.Owed = g.steps[n.Name], slices.Contains(g.saga.Owed, n.Name); n.Step == nil {
 		return n
 	}
-	n.Notes = strings.Join(report.Notes(n.Step), ", ")
+	untimed := *n.Step // the waterfall shows the times
+	untimed.Ended = time.Time{}
+	n.Notes = strings.Join(report.Notes(&untimed), ", ")
 	if undo := n.Step.Compensation; undo != nil {
 		n.Undo, n.UndoNotes = undo.Action, strings.Join(report.UndoNotes(undo), ", ")
 	}

@@ -10,6 +10,8 @@ import (
 	"errors"
 	"html/template"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
@@ -26,7 +28,7 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 // Config says what an inspector shows.
 type Config struct {
 	Client *client.Client
-	// Journal returns the journal, which need not exist yet when the inspector is made.
+	// Journal returns the journal, which need not exist yet when the inspector is made. Without it there is no timeline.
 	Journal   func(context.Context) (*replay.Journal, error)
 	Namespace string
 	// ReadOnly, if set, says whether to leave the repair buttons out of a page.
@@ -44,6 +46,7 @@ func New(config Config) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", in.page("overview.html", in.overview))
 	mux.Handle("GET /saga", in.page("saga.html", in.saga))
+	mux.HandleFunc("GET /find", in.find)
 	mux.Handle("GET /parked", in.page("parked.html", in.parked))
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 	return mux
@@ -87,31 +90,12 @@ func explain(err error) (status int, title string) {
 	return http.StatusServiceUnavailable, "The store cannot be read"
 }
 
-// parkedRow is a parked event, with what can be done about it.
-type parkedRow struct {
-	client.ParkedEvent
-	Buttons []button
-}
-
-func (in *inspector) parked(r *http.Request, f *frame) error {
-	const mostShown = 200
-	list, err := in.Client.Parked(r.Context())
-	var rows []parkedRow
-	for _, p := range list[:min(len(list), mostShown)] {
-		row := parkedRow{ParkedEvent: p}
-		if !f.ReadOnly {
-			row.Buttons = []button{
-				{ID: "retry-" + p.ID, Label: "Retry", Method: http.MethodPost, URL: "v1/parked/" + p.ID + "/retry",
-					Question: "Retry this event?", Detail: "It is read again, by today's definition."},
-				{ID: "drop-" + p.ID, Label: "Drop", Class: "danger", Method: http.MethodDelete, URL: "v1/parked/" + p.ID,
-					Question: "Drop this event?", Detail: "It is forgotten, and no saga gets it."},
-			}
-		}
-		rows = append(rows, row)
+// find goes straight to the saga that has an id, and otherwise searches for it.
+func (in *inspector) find(w http.ResponseWriter, r *http.Request) {
+	id := strings.TrimSpace(r.URL.Query().Get("id"))
+	w.Header().Set("Location", "./?search="+url.QueryEscape(id))
+	if _, err := in.Client.Get(r.Context(), id); err == nil {
+		w.Header().Set("Location", sagaLink(id))
 	}
-	f.Title, f.Page = "Parked events", struct {
-		Rows  []parkedRow
-		Total int
-	}{rows, len(list)}
-	return err
+	w.WriteHeader(http.StatusSeeOther)
 }

@@ -76,6 +76,10 @@ func (in *inspector) saga(r *http.Request, f *frame) error {
 }
 
 func (p *sagaPage) addHistory(ctx context.Context, in *inspector, at int) error {
+	if in.Journal == nil {
+		p.NoHistory, p.Graph = "this inspector was given no journal", flatGraph(p.Saga)
+		return nil
+	}
 	journal, err := in.Journal(ctx)
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ func ExampleLoadFile() {
 	fmt.Println("the charge landed late:", saga.Step("charge").Late, "owed:", saga.Owed)
 	fmt.Println("difference:", history.Verify())
 	// Output:
-	// order-4711 is compensated after step charge: timeout: no answer within 1s
+	// order-4711 is compensated after step charge: timeout: no answer within 3s
 	// the charge landed late: true owed: []
 	// difference: <nil>
 }

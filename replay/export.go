@@ -16,6 +16,7 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/jsonx"
 	"github.com/sagajet/sagajet/internal/machine"
+	"github.com/sagajet/sagajet/internal/terminal"
 )
 
 // An export is one CloudEvent a line: an opening, the saga's journal entries in order, and a closing.
@@ -125,7 +126,7 @@ func (e *exporter) write(event attributes) {
 	event.set(attrSum, e.sum)
 	line, err := jsonx.Marshal(event)
 	if err == nil {
-		_, err = e.w.Write(append(line, '\n'))
+		_, err = e.w.WriteString(terminal.Text(string(line)) + "\n")
 	}
 	e.err = cmp.Or(e.err, err)
 }

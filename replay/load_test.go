@@ -69,7 +69,7 @@ func TestAnEditedExportIsRefusedWithItsLine(t *testing.T) {
 	join := func(parts ...[]string) string { return strings.Join(slices.Concat(parts...), "") }
 	for edited, want := range map[string]string{
 		strings.Replace(sample(), "19.90", "1.990", 1):         "line 2: the export was edited",
-		strings.Replace(sample(), `"1s"`, `"9s"`, 1):           "line 1: the export was edited",
+		strings.Replace(sample(), `"3s"`, `"9s"`, 1):           "line 1: the export was edited",
 		join(lines[:3], lines[4:]):                             "line 4: the export was edited",
 		join(lines[:3], lines[2:]):                             "line 4: the export was edited",
 		join(lines[:2], []string{"oops\n"}, lines[2:]):         "line 3: not a CloudEvent",
@@ -87,14 +87,14 @@ func TestAnEditedExportIsRefusedWithItsLine(t *testing.T) {
 func TestCompareFindsWhereAnEditedDefinitionFirstDecidesOtherwise(t *testing.T) {
 	h := must(replay.LoadFile(lateCharge))
 	for settings, want := range map[string]string{
-		"timeout: 1s, retry: {attempts: 1}, compensate: bank.reverse":                             "",
-		"timeout: 1s, retry: {attempts: 1}, compensate: {do: bank.reverse, recheck: 1h}":          "",
-		"timeout: 1s, retry: {attempts: 1}, compensate: bank.reverse, with: {amount: 1}":          "entry 1 in the data of charge.amount: recorded 19.90; replayed 1",
-		"timeout: 1s, retry: {attempts: 1}, compensate: {do: bank.reverse, with: {all: true}}":    "entry 2 in the data of the compensation of charge",
-		"timeout: 1s, retry: {attempts: 2}, compensate: bank.reverse":                             "entry 2 in the decision",
+		"timeout: 3s, retry: {attempts: 1}, compensate: bank.reverse":                             "",
+		"timeout: 3s, retry: {attempts: 1}, compensate: {do: bank.reverse, recheck: 1h}":          "",
+		"timeout: 3s, retry: {attempts: 1}, compensate: bank.reverse, with: {amount: 1}":          "entry 1 in the data of charge.amount: recorded 19.90; replayed 1",
+		"timeout: 3s, retry: {attempts: 1}, compensate: {do: bank.reverse, with: {all: true}}":    "entry 2 in the data of the compensation of charge",
+		"timeout: 3s, retry: {attempts: 2}, compensate: bank.reverse":                             "entry 2 in the decision",
 		"timeout: 1m, retry: {attempts: 1}, compensate: bank.reverse":                             "replayed [ignored: nothing is due]",
 		"timeout: 100ms, retry: {attempts: 1}, compensate: bank.reverse":                          "entry 2 in its timers",
-		"timeout: 1s, retry: {attempts: 1}, compensate: bank.reverse, when: '${input.amount>20}'": "charge: skipped",
+		"timeout: 3s, retry: {attempts: 1}, compensate: bank.reverse, when: '${input.amount>20}'": "charge: skipped",
 	} {
 		err := h.Compare(sagarun.Parse(t, "{name: late, steps: [{name: charge, do: bank.charge, "+settings+"}]}")[0])
 		if (err == nil) != (want == "") || (err != nil && !strings.Contains(err.Error(), want)) {

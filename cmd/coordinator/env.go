@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -19,9 +20,10 @@ import (
 // env is what every command gets: the global flags, the connection and the output.
 type env struct {
 	// ctx ends at SIGINT or SIGTERM.
-	ctx  context.Context
-	nats natsflags.Flags
-	json bool
+	ctx     context.Context
+	nats    natsflags.Flags
+	json    bool
+	confirm time.Duration
 
 	// out is flushed when the command returns.
 	out *bufio.Writer
@@ -29,8 +31,11 @@ type env struct {
 	js jetstream.JetStream
 }
 
-func newEnv(ctx context.Context, flags natsflags.Flags, json bool) *env {
-	return &env{ctx: ctx, nats: flags, json: json, out: bufio.NewWriter(os.Stdout), Painter: terminal.PainterFor(os.Stdout)}
+func newEnv(ctx context.Context, flags *cli) *env {
+	return &env{
+		ctx: ctx, nats: flags.NATS, json: flags.JSON, confirm: time.Duration(flags.Confirm),
+		out: bufio.NewWriter(os.Stdout), Painter: terminal.PainterFor(os.Stdout),
+	}
 }
 
 // connect returns the connection, which closes when the command returns.
@@ -46,7 +51,7 @@ func (e *env) client() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.New(js, client.Config{Namespace: e.nats.Namespace})
+	return client.New(js, client.Config{Namespace: e.nats.Namespace, Confirm: e.confirm})
 }
 
 func (e *env) journal() (*replay.Journal, error) {

@@ -44,11 +44,16 @@ type cli struct {
 	Resume  resumeCmd  `cmd:"" group:"Repair:" help:"Let paused sagas go on."`
 	Parked  parkedCmd  `cmd:"" group:"Repair:" help:"List, retry or drop events that could not be acted on."`
 
+	Doctor      doctorCmd      `cmd:"" group:"Operate:" help:"Check an installation, and say what to mend."`
+	Permissions permissionsCmd `cmd:"" group:"Operate:" help:"Print the least NATS permissions that a role needs."`
+	Provision   provisionCmd   `cmd:"" group:"Operate:" help:"Make services' consumers and guard buckets beforehand."`
+
 	Completion completionCmd `cmd:"" group:"Other:" help:"Print the line that turns on a shell's completion."`
 	Version    versionCmd    `cmd:"" group:"Other:" help:"Print the version."`
 
-	JSON bool            `short:"j" help:"Print JSON."`
-	NATS natsflags.Flags `embed:"" group:"Connection:"`
+	JSON    bool            `short:"j" help:"Print JSON."`
+	Confirm span            `env:"SAGAJET_CONFIRM" default:"3s" group:"Connection:" help:"How long a request that is stored waits for a coordinator's answer."`
+	NATS    natsflags.Flags `embed:"" group:"Connection:"`
 }
 
 // The exit codes.
@@ -96,7 +101,7 @@ func run(ctx context.Context, args []string) int {
 	} else if err != nil {
 		return fail(err, nil)
 	}
-	e := newEnv(ctx, grammar.NATS, grammar.JSON)
+	e := newEnv(ctx, &grammar)
 	err = parsed.Run(e)
 	if closeErr := e.close(); err == nil {
 		err = closeErr

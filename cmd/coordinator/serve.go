@@ -41,6 +41,7 @@ type serveCmd struct {
 	httpFlags
 	bridgeFlags
 	logFlags
+	traceFlags
 }
 
 func (serveCmd) Help() string {
@@ -74,6 +75,12 @@ func (c *serveCmd) Run(e *env) (err error) {
 	if err := s.configure(registry); err != nil {
 		return err
 	}
+	traces, flush, err := s.tracerProvider(e.ctx, s.log)
+	if err != nil {
+		return err
+	}
+	defer flush()
+	s.config.TracerProvider, s.bridgeFlags.traces = traces, traces
 	if err := s.listenHTTP(registry); err != nil {
 		return err
 	}
@@ -115,6 +122,7 @@ func (s *serving) configure(registry prometheus.Registerer) error {
 	if err := cmp.Or(events.Namespace(s.nats.Namespace).Check(), s.bridgeFlags.check()); err != nil {
 		return usageError{err}
 	}
+	s.bridgeFlags.metrics = registry
 	definitions, err := s.readDefinitions(s.Sagas...)
 	s.config = coordinator.Config{
 		Namespace: s.nats.Namespace, Definitions: definitions, Replicas: s.Replicas, Partitions: s.Partitions,
@@ -133,7 +141,7 @@ func (s *serving) listenHTTP(metrics prometheus.Gatherer) error {
 		return err
 	}
 	s.web, err = httpapi.Listen(nil, s.HTTP, httpapi.Config{
-		Namespace: s.nats.Namespace, Tokens: tokens, Hosts: s.HTTPHost, CreateStreams: s.config.CreateStreams,
+		Namespace: s.nats.Namespace, Tokens: tokens, Hosts: s.HTTPHost, Confirm: s.confirm, CreateStreams: s.config.CreateStreams,
 		Ready: s.ready, Metrics: promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}), Logger: s.log,
 	})
 	if err == nil {
@@ -169,14 +177,7 @@ func (s *serving) runServices(ctx context.Context, group *errgroup.Group) (err e
 	for _, service := range services {
 		group.Go(func() error { return service.run(ctx) })
 	}
-	for s.ready() != nil {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
-	s.log.Info("ready", "namespace", events.Namespace(s.nats.Namespace), "definitions", len(s.config.Definitions))
+	logWhenReady(ctx, s.log.With("namespace", events.Namespace(s.nats.Namespace)), s.ready)
 	return nil
 }
 

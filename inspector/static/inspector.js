@@ -159,6 +159,7 @@ function onKey(event) {
   if (event.key === "/") {
     event.preventDefault();
     byId("search").focus();
+    byId("search").select();
   } else if ((event.key === "[" || event.key === "]") && byId("at")) {
     showEntry(Number(byId("at").value) + (event.key === "]" ? 1 : -1));
   }

@@ -34,7 +34,7 @@ steps:
 ---
 name: late
 steps:
-  - {name: charge, do: bank.charge, timeout: 1s, retry: {attempts: 1}, compensate: bank.reverse}
+  - {name: charge, do: bank.charge, timeout: 3s, retry: {attempts: 1}, compensate: bank.reverse}
 ---
 name: approval
 steps:
