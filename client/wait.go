@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/machine"
@@ -111,24 +110,22 @@ func (c *Client) await(ctx context.Context, id string, pause time.Duration, reac
 
 // absence tells a saga that does not exist from one whose start is still in the journal.
 type absence struct {
-	conn      *connection
-	id        string
-	lastStart *uint64
-	// certain says that every start that was stored when the wait began has been applied.
+	conn *connection
+	id   string
+	// end is the journal's when the wait began. certain says that every start up to there has been applied.
+	end     *uint64
 	certain bool
 }
 
 // check leaves things as they are on an error, since it is called again.
 func (a *absence) check(ctx context.Context) {
-	partition := a.conn.Partition(a.id)
-	if a.lastStart == nil {
-		msg, err := a.conn.JournalStream().GetLastMsgForSubject(ctx, a.conn.Namespace.Input(partition, events.KindStart))
+	if a.end == nil {
+		info, err := a.conn.JournalInfo(ctx)
 		if err != nil {
-			a.certain = errors.Is(err, jetstream.ErrMsgNotFound)
 			return
 		}
-		a.lastStart = &msg.Sequence
+		a.end = &info.State.LastSeq
 	}
 	positions, _, err := a.conn.Positions(ctx)
-	a.certain = err == nil && positions[partition].Seq >= *a.lastStart
+	a.certain = err == nil && positions[a.conn.Partition(a.id)].Seq >= *a.end
 }

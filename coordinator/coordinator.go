@@ -97,7 +97,7 @@ func (c *Coordinator) setUp(ctx context.Context) error {
 		return err
 	}
 	defer s.Close()
-	if _, _, err := inspect(ctx, s, c.config.Logger); err != nil {
+	if _, _, err := s.Verify(ctx, c.config.Logger); err != nil {
 		return err
 	}
 	if _, err := s.Catalog.All(ctx); errors.Is(err, record.ErrNewer) {

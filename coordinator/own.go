@@ -29,7 +29,7 @@ func (c *Coordinator) own(ctx context.Context, owned []int) error {
 	}
 	config := engine.Config{Observer: c.observer, Logger: c.config.Logger, Namespace: c.config.namespace(), Owned: owned}
 	err := jet.Persist(ctx, c.config.Logger, "waiting to take over", func(ctx context.Context) (err error) {
-		config.Positions, config.Seen, err = inspect(ctx, c.store, c.config.Logger)
+		config.Positions, config.Seen, err = c.store.Verify(ctx, c.config.Logger)
 		return err
 	})
 	if err != nil {
@@ -107,7 +107,7 @@ func (c *Coordinator) read(ctx context.Context, e *engine.Engine, owned []int, f
 		}
 		ctx, cancel := context.WithTimeout(ctx, jet.RequestTimeout)
 		defer cancel()
-		_, err := confirm(ctx, c.store.Bus, last)
+		_, err := c.store.Confirm(ctx, last)
 		return err
 	}
 	return jet.Follow(ctx, c.store.JournalStream(), filters, from, stillThere, func(m jet.Message) error {

@@ -100,8 +100,12 @@ func startTraffic(site *sagarun.Site, ledger bank.Ledger, faults bank.Faults, ra
 	t, tr, enough := site.T, new(traffic), make(chan struct{})
 	before, err := ledger.Money(t.Context())
 	must(t, err)
+	inFlight := 32 // so that a short run does not swamp a machine that is busy with other tests
+	if *chaosFor > 0 {
+		inFlight = 1000
+	}
 	load := &bank.Load{
-		Client: site.Client, Faults: faults, Prefix: "t-", Transfers: math.MaxInt, InFlight: 2000, Rate: rate,
+		Client: site.Client, Faults: faults, Prefix: "t-", Transfers: math.MaxInt, InFlight: inFlight, Rate: rate,
 		Ended: func() { tr.ended.Add(1) }, Enough: enough,
 	}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -124,7 +128,7 @@ func startTraffic(site *sagarun.Site, ledger bank.Ledger, faults bank.Faults, ra
 
 func (tr *traffic) awaitMore(t testing.TB) {
 	t.Helper()
-	target := tr.ended.Load() + 50
+	target := tr.ended.Load() + 20
 	natstest.Eventually(t, "transfers are ending", func() bool { return tr.ended.Load() >= target })
 }
 

@@ -22,6 +22,7 @@ type bridgeCmd struct {
 
 	bridgeFlags
 	logFlags
+	traceFlags
 }
 
 func (bridgeCmd) Help() string {
@@ -42,7 +43,12 @@ func (c *bridgeCmd) Run(e *env) error {
 		return usageError{err}
 	}
 	log, registry := c.logger(e), prometheus.NewRegistry()
-	c.metrics = registry
+	traces, flush, err := c.tracerProvider(e.ctx, log)
+	if err != nil {
+		return err
+	}
+	defer flush()
+	c.metrics, c.traces = registry, traces
 	var running atomic.Pointer[[]service]
 	ready := func() error {
 		if services := running.Load(); services != nil {

@@ -9,11 +9,13 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sagajet/sagajet/bridge"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/metrics"
+	"github.com/sagajet/sagajet/participant/tracing"
 )
 
 // bridgeFlags makes plain HTTP services participants, in serve and in bridge.
@@ -31,6 +33,8 @@ type bridgeFlags struct {
 	configs []*bridge.Config
 	// metrics, if set, gets those of the bridges.
 	metrics prometheus.Registerer
+	// traces, if set, gets their spans.
+	traces trace.TracerProvider
 }
 
 // check refuses bad flags before anything is started. Its errors quote no value that may be a secret.
@@ -91,6 +95,9 @@ func (b *bridgeFlags) services(js jetstream.JetStream, namespace string, log *sl
 				return nil, err
 			}
 			config.Middleware = []participant.Middleware{measure}
+		}
+		if b.traces != nil {
+			config.Middleware = append(config.Middleware, tracing.Middleware(b.traces))
 		}
 		p, err := bridge.New(js, *config)
 		if err != nil {

@@ -86,7 +86,7 @@ func (e *Engine) skip(s *slot) {
 	const skew = time.Minute
 	r, entry := s.record, s.queue[0]
 	if stored := events.At(entry.Stored); stored > r.LastTime.Add(skew) || (entry.Seq == r.LastSeq && stored != r.LastTime) {
-		e.fail("saga %q has applied sequence %d, but another message has that place now: %w", r.Saga.ID, entry.Seq, ErrJournalBehind)
+		e.fail("saga %q has applied sequence %d, but another message has that place now: %w", r.Saga.ID, entry.Seq, record.ErrJournalBehind)
 		return
 	}
 	refusal := r.Refusal(entry.Seq)

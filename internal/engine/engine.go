@@ -20,10 +20,6 @@ import (
 	"github.com/sagajet/sagajet/internal/record"
 )
 
-// ErrJournalBehind says that the journal has lost messages that the state has applied.
-var ErrJournalBehind = errors.New("the journal is behind the state, after a restore or a loss of unsynced writes: " +
-	"restore the journal and the buckets from one backup")
-
 // Config configures an Engine.
 type Config struct {
 	Store     Store

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -113,6 +114,21 @@ func StreamInfo(ctx context.Context, js jetstream.JetStream, name string) (*jets
 		return nil, fmt.Errorf("stream %s: %w", name, err)
 	}
 	return stream.CachedInfo(), nil
+}
+
+// Streams returns the info of a namespace's journal and buckets, its services' guard buckets included.
+func Streams(ctx context.Context, js jetstream.JetStream, ns events.Namespace) (streams []*jetstream.StreamInfo, _ error) {
+	names := js.StreamNames(ctx)
+	for name := range names.Name() {
+		if name == JournalName(ns) || strings.HasPrefix(name, BucketStream(bucketPrefix(ns))) {
+			info, err := StreamInfo(ctx, js, name)
+			if err != nil {
+				return nil, err
+			}
+			streams = append(streams, info)
+		}
+	}
+	return streams, names.Err()
 }
 
 // Fullness returns the share of its MaxBytes that a stream uses.

@@ -31,15 +31,17 @@ type Layout struct {
 // JournalName returns the journal's stream name.
 func JournalName(ns events.Namespace) string { return "SAGAJET_" + ns.String() }
 
+func bucketPrefix(ns events.Namespace) string { return "sagajet_" + ns.String() + "_" }
+
 // StateBucket returns the name of the bucket that holds the sagas' records.
-func StateBucket(ns events.Namespace) string { return "sagajet_" + ns.String() + "_state" }
+func StateBucket(ns events.Namespace) string { return bucketPrefix(ns) + "state" }
 
 // MetaBucket returns the name of the bucket that holds definitions, leases and parked events.
-func MetaBucket(ns events.Namespace) string { return "sagajet_" + ns.String() + "_meta" }
+func MetaBucket(ns events.Namespace) string { return bucketPrefix(ns) + "meta" }
 
 // GuardBucket returns the name of a service's KV guard bucket.
 func GuardBucket(ns events.Namespace, service string) string {
-	return "sagajet_" + ns.String() + "_guard_" + service
+	return bucketPrefix(ns) + "guard_" + service
 }
 
 // BucketStream returns the name of the stream behind a bucket.

@@ -1,10 +1,15 @@
 package record
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/sagajet/sagajet/events"
 )
+
+// ErrJournalBehind says that the journal has lost messages that the state has applied.
+var ErrJournalBehind = errors.New("the journal is behind the state, after a restore or a loss of unsynced writes: " +
+	"restore the journal and the buckets from one backup")
 
 // PositionsKey is the key of the partitions' positions.
 const PositionsKey = "positions"

@@ -9,8 +9,6 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/parked"
-	"github.com/sagajet/sagajet/internal/record"
 	"github.com/sagajet/sagajet/internal/store"
 )
 
@@ -72,38 +70,22 @@ func (m *measurement) add(desc *prometheus.Desc, value float64, labels ...string
 }
 
 func (m *measurement) sagas(ctx context.Context, s *store.Store) error {
-	for _, status := range []events.Status{events.Running, events.Compensating, events.Stuck} {
-		count, err := s.State.Count(ctx, record.StatusHints(status))
-		if err != nil {
-			return err
-		}
-		m.add(openSagas, float64(count), string(status))
-	}
-	var owing uint64
-	for _, status := range []events.Status{events.Completed, events.Compensated, events.Stuck} {
-		count, err := s.State.Count(ctx, record.OwingStatusHints(status))
-		if err != nil {
-			return err
-		}
-		owing += count
-	}
-	m.add(owingSagas, float64(owing))
-	count, err := s.Meta.Count(ctx, parked.Filter)
-	m.add(parkedCount, float64(count))
+	counts, err := s.Attention(ctx)
+	m.add(openSagas, float64(counts.Running), string(events.Running))
+	m.add(openSagas, float64(counts.Compensating), string(events.Compensating))
+	m.add(openSagas, float64(counts.Stuck), string(events.Stuck))
+	m.add(owingSagas, float64(counts.Owing))
+	m.add(parkedCount, float64(counts.Parked))
 	return err
 }
 
 func (m *measurement) streams(ctx context.Context, s *store.Store) error {
-	ns := s.Namespace
-	for _, name := range []string{jet.JournalName(ns), jet.BucketStream(jet.StateBucket(ns)), jet.BucketStream(jet.MetaBucket(ns))} {
-		info, err := jet.StreamInfo(ctx, s.JS, name)
-		if err != nil {
-			return err
-		}
-		m.add(usedBytes, float64(info.State.Bytes), name)
-		m.add(limitBytes, float64(info.Config.MaxBytes), name)
+	streams, err := jet.Streams(ctx, s.JS, s.Namespace)
+	for _, info := range streams {
+		m.add(usedBytes, float64(info.State.Bytes), info.Config.Name)
+		m.add(limitBytes, float64(info.Config.MaxBytes), info.Config.Name)
 	}
-	return nil
+	return err
 }
 
 func (m *measurement) lag(ctx context.Context, s *store.Store) error {

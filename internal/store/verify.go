@@ -1,4 +1,4 @@
-package coordinator
+package store
 
 import (
 	"context"
@@ -11,15 +11,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/engine"
 	"github.com/sagajet/sagajet/internal/jet"
 	"github.com/sagajet/sagajet/internal/record"
-	"github.com/sagajet/sagajet/internal/store"
 )
 
-// inspect returns the positions and the journal's last sequence, having made sure that the journal still holds what
+// Verify returns the positions and the journal's last sequence, having made sure that the journal still holds what
 // the state has applied.
-func inspect(ctx context.Context, s *store.Store, log *slog.Logger) (record.Positions, uint64, error) {
+func (s *Store) Verify(ctx context.Context, log *slog.Logger) (record.Positions, uint64, error) {
 	before, err := s.JournalInfo(ctx)
 	if err != nil {
 		return nil, 0, err
@@ -45,38 +43,38 @@ func inspect(ctx context.Context, s *store.Store, log *slog.Logger) (record.Posi
 	} else if err == nil {
 		applied = append(applied, record.Position{Seq: head.LastSeq, Time: head.LastTime})
 	}
-	end, err := confirm(ctx, s.Bus, applied...)
+	end, err := s.Confirm(ctx, applied...)
 	return positions, end, err
 }
 
-// confirm checks that the journal has each position, or has trimmed it, and returns its last sequence.
-func confirm(ctx context.Context, bus *jet.Bus, positions ...record.Position) (end uint64, err error) {
+// Confirm checks that the journal has each position, or has trimmed it, and returns its last sequence.
+func (s *Store) Confirm(ctx context.Context, positions ...record.Position) (end uint64, err error) {
 	// A cluster's new leader may answer before it has caught up.
 	const patience = 3 * time.Second
 	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
-		end, err = confirmOnce(ctx, bus, positions)
-		if !errors.Is(err, engine.ErrJournalBehind) {
+		end, err = s.confirmOnce(ctx, positions)
+		if !errors.Is(err, record.ErrJournalBehind) {
 			return end, err
 		}
-		if bus.Layout.Replicas == 1 || time.Since(began) > patience {
+		if s.Layout.Replicas == 1 || time.Since(began) > patience {
 			return end, jet.Permanent(err)
 		}
 	}
 }
 
-func confirmOnce(ctx context.Context, bus *jet.Bus, positions []record.Position) (uint64, error) {
-	info, err := bus.JournalInfo(ctx)
+func (s *Store) confirmOnce(ctx context.Context, positions []record.Position) (uint64, error) {
+	info, err := s.JournalInfo(ctx)
 	if err != nil {
 		return 0, err
 	}
 	for _, p := range positions {
 		if p.Seq > info.State.LastSeq {
-			return 0, fmt.Errorf("sequence %d is applied, but the journal ends at %d: %w", p.Seq, info.State.LastSeq, engine.ErrJournalBehind)
+			return 0, fmt.Errorf("sequence %d is applied, but the journal ends at %d: %w", p.Seq, info.State.LastSeq, record.ErrJournalBehind)
 		}
 		if p.Seq < max(info.State.FirstSeq, 1) {
 			continue
 		}
-		msg, err := bus.JournalStream().GetMsg(ctx, p.Seq)
+		msg, err := s.JournalStream().GetMsg(ctx, p.Seq)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			continue
 		}
@@ -84,7 +82,7 @@ func confirmOnce(ctx context.Context, bus *jet.Bus, positions []record.Position)
 			return 0, err
 		}
 		if events.At(msg.Time) != p.Time {
-			return 0, fmt.Errorf("sequence %d is applied, but another message has that place now: %w", p.Seq, engine.ErrJournalBehind)
+			return 0, fmt.Errorf("sequence %d is applied, but another message has that place now: %w", p.Seq, record.ErrJournalBehind)
 		}
 	}
 	return info.State.LastSeq, nil
