@@ -15,7 +15,7 @@ func checkHeader(header http.Header) error {
 		switch {
 		case name == "" || strings.Trim(lower, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "":
 			// Not quoted: a mistake may have put a secret there.
-			return errors.New("a header's name must be letters, digits, - _ and .")
+			return errors.New("a header's name must be letters, digits, dots, dashes and underscores")
 		case slices.Contains(reserved, lower) || strings.HasPrefix(lower, "ce-"):
 			return fmt.Errorf("the header %s is the bridge's own", name)
 		case slices.ContainsFunc(values, func(value string) bool { return !printable(value) }):

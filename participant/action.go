@@ -8,7 +8,7 @@ import (
 	"github.com/sagajet/sagajet/internal/guard"
 )
 
-// AnyAction, as an action's Name, makes it serve every name that no other action has, and every compensation of those.
+// AnyAction is the Name of an action that serves every name that no other has, and every compensation of those.
 // The call says which name was asked for.
 const AnyAction = guard.AnyAction
 

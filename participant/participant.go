@@ -126,7 +126,7 @@ func (p *Participant) run(ctx context.Context) error {
 	if err := p.prepareStore(ctx); err != nil {
 		return err
 	}
-	bus, err := jet.Await(ctx, p.js, events.Namespace(c.Namespace), c.Logger)
+	bus, err := p.awaitJournal(ctx)
 	if err != nil {
 		return err
 	}
@@ -155,6 +155,17 @@ func (p *Participant) run(ctx context.Context) error {
 			close(p.ready)
 		},
 	})
+}
+
+// awaitJournal is silent at first, since a coordinator that starts alongside needs a moment to make the journal.
+func (p *Participant) awaitJournal(ctx context.Context) (*jet.Bus, error) {
+	ns := events.Namespace(p.config.Namespace)
+	moment, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if bus, err := jet.Await(moment, p.js, ns, nil); err == nil || moment.Err() == nil {
+		return bus, err
+	}
+	return jet.Await(ctx, p.js, ns, p.config.Logger)
 }
 
 func (p *Participant) prepareStore(ctx context.Context) error {

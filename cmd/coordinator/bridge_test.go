@@ -1,6 +1,8 @@
 package main
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
@@ -33,16 +35,23 @@ func bridgeFile(t *testing.T, text string) string {
 
 func TestBridgeFlagsReachTheService(t *testing.T) {
 	t.Setenv("BANK_TOKEN", "from-env")
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") == "Bearer from-env" && r.Header.Get("X-Key") == "a, from-file" {
 			w.WriteHeader(http.StatusConflict)
 		}
 	}))
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	server.StartTLS()
 	defer server.Close()
-	// Both files are as Windows editors save them.
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The authority and the secret are as Windows editors save them.
 	authority := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	flags, err := readBridgeFlags("--bridge", "other=http://127.0.0.1:1", "--bridge", "bank="+server.URL,
 		"--bridge-ca", "bank="+bridgeFile(t, "\uFEFF"+strings.ReplaceAll(authority, "\n", "\r\n  ")),
+		"--bridge-cert", "bank="+bridgeFile(t, authority)+","+bridgeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))),
 		"--bridge-header", "bank=X-Key: a, {file:"+bridgeFile(t, "\uFEFFfrom-file\r\n")+"}",
 		"--bridge-header", "bank=Authorization: Bearer {env:BANK_TOKEN}", "--bridge-status", "bank=404:failed,409:declined",
 		"--bridge-concurrency", "bank=7", "--bridge-key-ttl", "bank=2d", "--bridge-linger", "bank=0s")

@@ -1,5 +1,5 @@
 // Package pgxguard keeps a service's guard records, and its outbox, in PostgreSQL through a pgx pool. Its tables are
-// those of sqlguard.
+// those of sqlguard, and a guarded transaction takes no more round trips than a plain one.
 //
 // A [TxAction] commits its work and its record together. A participant.Action on the same store is for an effect
 // outside the database.
@@ -36,6 +36,7 @@ type Store struct {
 	pool    *pgxpool.Pool
 	core    *sqlstore.Store
 	options pgx.TxOptions
+	closed  pgx.Tx
 }
 
 // Schema returns the statements that make sagajet's tables, for a migration tool. They may be run more than once.
@@ -52,7 +53,7 @@ func New(pool *pgxpool.Pool, config Config) (*Store, error) {
 		config.Transactions = max(int(pool.Config().MaxConns)-1, 1)
 	}
 	core := sqlstore.New(sqlstore.Postgres(), conn{pool}, config.Transactions, config.CreateSchema)
-	return &Store{pool: pool, core: core, options: pgx.TxOptions{IsoLevel: config.Isolation}}, nil
+	return &Store{pool: pool, core: core, options: pgx.TxOptions{IsoLevel: config.Isolation}, closed: closedTx()}, nil
 }
 
 // Prepare checks the tables, after making them if Config says so. A participant and a relay call it when they start.

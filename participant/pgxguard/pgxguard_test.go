@@ -23,7 +23,7 @@ func (ledger) Add(ctx context.Context, tx pgx.Tx, account string, amount int) er
 	return err
 }
 
-func open(t testing.TB, config pgxguard.Config) (*pgxguard.Store, *pgxpool.Pool, ledger) {
+func open(t testing.TB, config pgxguard.Config) (*pgxguard.Store, ledger) {
 	t.Helper()
 	url := dbtest.URL(t, dbtest.Postgres)
 	pool, err := pgxpool.New(t.Context(), url+"&pool_max_conns=9")
@@ -35,21 +35,21 @@ func open(t testing.TB, config pgxguard.Config) (*pgxguard.Store, *pgxpool.Pool,
 	if err != nil {
 		t.Fatal(err)
 	}
-	return store, pool, ledger{dbtest.NewLedger(t, dbtest.Open(t, url))}
+	return store, ledger{dbtest.NewLedger(t, dbtest.Open(t, url))}
 }
 
 func TestConformance(t *testing.T) {
 	for _, isolation := range []pgx.TxIsoLevel{pgx.ReadCommitted, pgx.Serializable} {
 		t.Run(string(isolation), func(t *testing.T) {
 			t.Parallel()
-			store, _, ledger := open(t, pgxguard.Config{CreateSchema: true, Isolation: isolation})
+			store, ledger := open(t, pgxguard.Config{CreateSchema: true, Isolation: isolation})
 			storetest.RunTx(t, store, ledger)
 		})
 	}
 }
 
 func TestTheSchemaIsNeededAndThePrintedOneDoes(t *testing.T) {
-	store, _, ledger := open(t, pgxguard.Config{})
+	store, ledger := open(t, pgxguard.Config{})
 	if err := store.Prepare(t.Context()); !errors.Is(err, participant.ErrSchema) {
 		t.Errorf("with no tables, got %v", err)
 	}
@@ -59,13 +59,14 @@ func TestTheSchemaIsNeededAndThePrintedOneDoes(t *testing.T) {
 	}
 }
 
-func TestAHandlerCannotEndItsTransactionButMayNestOne(t *testing.T) {
+func TestAHandlerCannotEndOrKeepItsTransactionButMayNestOne(t *testing.T) {
+	var kept pgx.Tx
 	ctx := t.Context()
-	store, _, ledger := open(t, pgxguard.Config{CreateSchema: true})
+	store, ledger := open(t, pgxguard.Config{CreateSchema: true})
 	err := store.Prepare(ctx)
 	if err == nil {
 		_, err = store.Transact(ctx, "k", 0, time.Now(), func(tx pgx.Tx) ([]byte, error) {
-			if tx.Commit(ctx) == nil || tx.Rollback(ctx) == nil {
+			if kept = tx; tx.Commit(ctx) == nil || tx.Rollback(ctx) == nil {
 				t.Error("the handler could end the transaction")
 			}
 			_ = pgx.BeginFunc(ctx, tx, func(nested pgx.Tx) error {
@@ -77,11 +78,34 @@ func TestAHandlerCannotEndItsTransactionButMayNestOne(t *testing.T) {
 	if balance, _ := ledger.Balance(ctx, "a"); err != nil || balance != 1 {
 		t.Errorf("the balance is %d (%v), want 1", balance, err)
 	}
+	if err := ledger.Add(ctx, kept, "a", 1); !errors.Is(err, pgx.ErrTxClosed) {
+		t.Errorf("using it afterwards gave %v", err)
+	}
+}
+
+func TestACommitThatFailsStoresNothing(t *testing.T) {
+	ctx := t.Context()
+	store, ledger := open(t, pgxguard.Config{CreateSchema: true})
+	dbtest.Exec(t, ledger.DB, "CREATE TABLE once (n integer UNIQUE DEFERRABLE INITIALLY DEFERRED)")
+	if err := store.Prepare(ctx); err != nil {
+		t.Fatal(err)
+	}
+	for _, swallowed := range []string{"INSERT INTO once VALUES (1), (1)", "SELECT 1/0"} {
+		_, err := store.Transact(ctx, "k", 0, time.Now(), func(tx pgx.Tx) ([]byte, error) {
+			err := ledger.Add(ctx, tx, "a", 1)
+			_, _ = tx.Exec(ctx, swallowed)
+			return []byte("done"), err
+		})
+		_, revision, _ := store.Load(ctx, "k")
+		if balance, _ := ledger.Balance(ctx, "a"); err == nil || revision != 0 || balance != 0 {
+			t.Errorf("%s gave %v, revision %d and balance %d", swallowed, err, revision, balance)
+		}
+	}
 }
 
 func TestALostConnectionIsTheDatabasesFaultNotTheHandlers(t *testing.T) {
 	ctx := t.Context()
-	store, _, _ := open(t, pgxguard.Config{CreateSchema: true})
+	store, _ := open(t, pgxguard.Config{CreateSchema: true})
 	err := store.Prepare(ctx)
 	if err == nil {
 		_, err = store.Transact(ctx, "k", 0, time.Now(), func(tx pgx.Tx) ([]byte, error) {

@@ -33,19 +33,16 @@ func (s *Store) transact(ctx context.Context, w sqlstore.Write, work func(pgx.Tx
 	}
 	// The pool drops a connection that is still in a transaction.
 	defer conn.Release()
-	// The lock travels with BEGIN, and costs no round trip.
+	// The guard's two statements travel with BEGIN and COMMIT, and cost no round trip.
 	var opening pgx.Batch
 	var rows int64
 	opening.BeginTx(s.options)
 	statement, args := w.Lock()
-	opening.Queue(statement, args...).Exec(func(tag pgconn.CommandTag) error {
-		rows = tag.RowsAffected()
-		return nil
-	})
+	opening.Queue(statement, args...).Exec(count(&rows))
 	results := conn.Conn().SendBatch(ctx, &opening)
 	tx, err := results.Tx(), results.Close()
 	if err = w.Won(rows, err); err == nil {
-		err = finish(ctx, tx, w, work)
+		err = s.finish(ctx, tx, w, work)
 	}
 	if err == nil || tx == nil {
 		return err
@@ -58,17 +55,33 @@ func (s *Store) transact(ctx context.Context, w sqlstore.Write, work func(pgx.Tx
 	return err
 }
 
-func finish(ctx context.Context, tx pgx.Tx, w sqlstore.Write, work func(pgx.Tx) ([]byte, error)) error {
-	value, err := work(handlerTx{tx})
-	if err != nil {
+func (s *Store) finish(ctx context.Context, tx pgx.Tx, w sqlstore.Write, work func(pgx.Tx) ([]byte, error)) error {
+	lent := &handlerTx{tx}
+	value, err := work(lent)
+	// pgx does not learn of a COMMIT in a batch, and would let a handler that kept its transaction go on using it.
+	if lent.Tx = s.closed; err != nil {
 		return err
 	}
+	var closing pgx.Batch
+	var rows int64
 	statement, args := w.Finish(value)
-	tag, err := tx.Exec(ctx, statement, args...)
-	if err = w.Finished(tag.RowsAffected(), err); err != nil {
-		return err
+	closing.Queue(statement, args...).Exec(count(&rows))
+	closing.Queue("COMMIT")
+	err = tx.SendBatch(ctx, &closing).Close()
+	return w.Finished(rows, err)
+}
+
+func count(rows *int64) func(pgconn.CommandTag) error {
+	return func(tag pgconn.CommandTag) error {
+		*rows = tag.RowsAffected()
+		return nil
 	}
-	return tx.Commit(ctx)
+}
+
+func closedTx() pgx.Tx {
+	var unsent pgx.Batch
+	unsent.BeginTx(pgx.TxOptions{})
+	return pgx.FailedBatchResults(&unsent, pgx.ErrTxClosed).Tx()
 }
 
 // handlerTx is a transaction that its handler cannot end.
@@ -76,5 +89,5 @@ type handlerTx struct{ pgx.Tx }
 
 var errNotYours = errors.New("the transaction is the guard's to commit or roll back, not the handler's")
 
-func (handlerTx) Commit(context.Context) error   { return errNotYours }
-func (handlerTx) Rollback(context.Context) error { return errNotYours }
+func (*handlerTx) Commit(context.Context) error   { return errNotYours }
+func (*handlerTx) Rollback(context.Context) error { return errNotYours }

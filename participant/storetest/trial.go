@@ -221,11 +221,11 @@ func (t *trial) together(n int, f func(int)) {
 }
 
 // settle repeats a message until it has a final answer.
-func (t *trial) settle(req *guard.Request) *events.Result {
+func (t *trial) settle(req *guard.Request) {
 	for {
 		r := t.guard.Handle(t.ctx, req).Result
 		if r != nil && r.Outcome != events.Retry && r.Outcome != events.Pending {
-			return r
+			return
 		}
 		t.must(context.Cause(t.ctx))
 		time.Sleep(time.Millisecond)
