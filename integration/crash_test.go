@@ -4,10 +4,7 @@ package integration
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,10 +20,9 @@ import (
 // serveEmbedded runs `coordinator serve` with its own server, on an address that a restart keeps.
 func serveEmbedded(t testing.TB, yaml string, flags ...string) (*proctest.Process, *sagarun.Site) {
 	dir, address := t.TempDir(), proctest.Address(t)
-	definition := filepath.Join(dir, "sagas.yaml")
-	must(t, os.WriteFile(definition, []byte(strings.ReplaceAll(yaml, "\t", "")), 0o600))
+	definition := writeFile(t, "sagas.yaml", yaml)
 	p := proctest.Start(t, "coordinator", nil,
-		append([]string{"coordinator", "serve", "--sagas", definition, "--data", filepath.Join(dir, "data"), "--listen", address}, flags...)...)
+		append([]string{"coordinator", "serve", "--sagas", definition, "--data", dir, "--listen", address}, flags...)...)
 	p.Await("msg=ready")
 	return p, sagarun.At(t, "nats://"+address)
 }

@@ -52,6 +52,12 @@ func event(site *sagarun.Site, s *store.Store, eventType string, data any) []byt
 	return body
 }
 
+func signal(site *sagarun.Site, id, name string) {
+	site.T.Helper()
+	_, err := site.Client.Signal(site.Ctx, client.SignalRequest{ID: id, Signal: name})
+	must(site.T, err)
+}
+
 func do(name string, handler func(call) (any, error)) participant.Handler {
 	return participant.Action[any, any]{Name: name, Do: func(_ context.Context, c call) (any, error) { return handler(c) }}
 }
