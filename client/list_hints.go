@@ -76,9 +76,9 @@ func (conn *connection) byHints(ctx context.Context, filters []string, keep func
 	if err != nil {
 		return nil, false, err
 	}
-	recent := jet.Range{Filter: record.Heads}
-	if oldest := positions.Oldest(); oldest.Time != 0 {
-		recent.Since = oldest.Time.Time().Add(-clockMargin)
+	recent, err := conn.writtenSince(ctx, positions.Oldest())
+	if err != nil {
+		return nil, false, err
 	}
 	err = conn.State.Scan(ctx, recent, func(entry jet.Entry) error {
 		if s := readListed(entry); s.revision > current[entry.Key].revision {
@@ -94,6 +94,16 @@ func (conn *connection) byHints(ctx context.Context, filters []string, keep func
 		}
 	}
 	return found, err == nil, err
+}
+
+// writtenSince selects the records that an input after a position may have changed.
+func (conn *connection) writtenSince(ctx context.Context, position record.Position) (jet.Range, error) {
+	recent := jet.Range{Filter: record.Heads, Since: position.Time.Time()}
+	info, err := conn.stateInfo(ctx)
+	if err == nil && position.Time != 0 && info.Cluster != nil && info.Cluster.Name != "" {
+		recent.Since = recent.Since.Add(-clockMargin)
+	}
+	return recent, err
 }
 
 func (conn *connection) readHeads(ctx context.Context, keys []string) (map[string]listed, error) {

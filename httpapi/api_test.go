@@ -86,7 +86,7 @@ func TestEveryRouteAnswersAsTheOpenAPIFileSays(t *testing.T) {
 	api.want("DELETE /v1/parked/"+list.Parked[1].ID, "", 204)
 	api.want("GET /v1/parked", "", 200, `"parked":[]`)
 	for path, text := range map[string]string{
-		"/v1/schema": "$schema", "/v1/version": `"go"`, "/v1/openapi.yaml": "openapi:", "/healthz": "ok", "/readyz": "ok", "/metrics": "up 1",
+		"/v1/doctor": `"level":"ok"`, "/v1/schema": "$schema", "/v1/version": `"go"`, "/v1/openapi.yaml": "openapi:", "/healthz": "ok", "/readyz": "ok", "/metrics": "up 1",
 	} {
 		api.want("GET "+path, "", 200, text)
 	}

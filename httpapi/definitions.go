@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	_ "embed"
 	"fmt"
 	"net/http"
 
@@ -73,17 +72,5 @@ func validate(w http.ResponseWriter, r *http.Request) error {
 
 func schema(w http.ResponseWriter, _ *http.Request) error {
 	write(w, http.StatusOK, "application/schema+json", saga.Schema())
-	return nil
-}
-
-func version(w http.ResponseWriter, _ *http.Request) error {
-	return writeJSON(w, http.StatusOK, report.ThisBuild())
-}
-
-//go:embed openapi.yaml
-var openAPIFile []byte
-
-func openAPI(w http.ResponseWriter, _ *http.Request) error {
-	write(w, http.StatusOK, "application/yaml", openAPIFile)
 	return nil
 }

@@ -393,6 +393,30 @@ paths:
       parameters: [{$ref: "#/components/parameters/id"}]
       responses: {"204": {description: It is gone.}, default: {$ref: "#/components/responses/Failure"}}
 
+  /v1/doctor:
+    get:
+      operationId: doctor
+      summary: Checks the installation, and says what to mend
+      responses:
+        "200":
+          description: The findings. Each one that is not ok has a remedy.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [findings]
+                properties:
+                  findings:
+                    type: array
+                    items:
+                      type: object
+                      required: [check, level, message]
+                      properties:
+                        check: {type: string}
+                        level: {type: string, enum: [ok, warning, problem]}
+                        message: {type: string}
+                        remedy: {type: string}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/version:
     get:
       operationId: version

@@ -71,6 +71,7 @@ func (a *api) routes() []route {
 		{"POST /v1/parked/{id}/retry", writes, nil, a.retryParked},
 		{"DELETE /v1/parked/{id}", writes, nil, a.dropParked},
 
+		{"GET /v1/doctor", reads, nil, a.doctor},
 		{"GET /v1/version", reads, nil, version},
 		{"GET /v1/openapi.yaml", reads, nil, openAPI},
 	}

@@ -12,7 +12,7 @@ import (
 
 var sagas = flag.Int("sagas", 2000, "how many sagas BenchmarkVerifyAll stores")
 
-// The events that are counted are the sagas' inputs alone, although verifying also reads and compares what they sent.
+// BenchmarkReplay runs a history that is in memory, and makes its timeline.
 func BenchmarkReplay(b *testing.B) {
 	h := must(replay.LoadFile(lateCharge))
 	for b.Loop() {
@@ -21,6 +21,7 @@ func BenchmarkReplay(b *testing.B) {
 	b.ReportMetric(float64(b.N*h.Len())/b.Elapsed().Seconds(), "events/s")
 }
 
+// BenchmarkVerifyAll is `replay --all --verify`. It counts only inputs, but reads and compares as many messages again.
 func BenchmarkVerifyAll(b *testing.B) {
 	s := incident.New(b)
 	s.RunAll(incident.IDs("t", *sagas), incident.Transfer{Amount: "5"}, events.Completed)
@@ -29,5 +30,5 @@ func BenchmarkVerifyAll(b *testing.B) {
 	for b.Loop() {
 		entries += must(report.CheckAll(b.Context(), journal, (*replay.History).Verify, func(d *replay.Difference) { b.Fatal(d) })).Entries
 	}
-	b.ReportMetric(float64(entries)/b.Elapsed().Seconds(), "events/s")
+	b.ReportMetric(float64(entries)/b.Elapsed().Seconds(), "inputs/s")
 }

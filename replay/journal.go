@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -212,6 +213,12 @@ func (j *Journal) collect(ctx context.Context, drafts []*draft) error {
 
 // eventID returns an event's id, or nothing for junk.
 func eventID(body []byte) string {
+	// The coordinator's own events begin so, and have ids that need no escape.
+	if rest, ours := bytes.CutPrefix(body, []byte(`{"specversion":"1.0","id":"`)); ours {
+		if id, _, _ := bytes.Cut(rest, []byte(`"`)); bytes.IndexByte(id, '\\') < 0 {
+			return string(id)
+		}
+	}
 	var event struct {
 		ID string `json:"id"`
 	}

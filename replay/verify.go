@@ -158,7 +158,7 @@ func (h *History) checkLatestSent(state *machine.State) error {
 		return nil
 	}
 	for _, id := range latestMessages(state, h.address) {
-		if !slices.ContainsFunc(h.sent, func(m message) bool { return bytes.Contains(m.body, []byte(id)) && eventID(m.body) == id }) {
+		if !slices.ContainsFunc(h.sent, func(m message) bool { return eventID(m.body) == id }) {
 			return &Difference{Saga: h.ID, Where: "its messages", Recorded: "no such message", Replayed: id}
 		}
 	}

@@ -68,6 +68,9 @@ type Transfer struct {
 func New(t testing.TB) *Site {
 	t.Helper()
 	s := &Site{Site: sagarun.New(t), effects: map[string][]string{}}
+	if _, benchmark := t.(*testing.B); benchmark {
+		s.Ctx = t.Context() // filling a large store outlasts a test's patience
+	}
 	s.StopCoordinator = s.Coordinate(Definitions)
 	s.Serve("bank", s.action("hold", "release"), s.action("debit", "refund"), s.action("credit", ""), s.action("charge", "reverse"))
 	return s
