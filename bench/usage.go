@@ -1,0 +1,127 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+)
+
+const (
+	clockTick    = 10 * time.Millisecond // the unit of /proc/PID/stat on every Linux
+	memoryPeriod = 500 * time.Millisecond
+)
+
+// usage is what processes have used so far, with their children.
+type usage struct {
+	cpu     time.Duration
+	written int64
+}
+
+func procFile(pid int, name string) []byte {
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name)) // a process that has ended counts in its parent
+	return data
+}
+
+// statFields returns the fields of /proc/PID/stat from the third on.
+func statFields(pid int) [][]byte {
+	stat := procFile(pid, "stat")
+	return bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+}
+
+func number(text []byte) int64 {
+	n, _ := strconv.ParseInt(string(text), 10, 64)
+	return n
+}
+
+func labelled(data []byte, label string) int64 {
+	if _, rest, found := bytes.Cut(data, []byte("\n"+label)); found {
+		return number(bytes.Fields(rest)[0])
+	}
+	return 0
+}
+
+// family returns the processes and all their descendants, each once.
+func family(roots []int) []int {
+	children := map[int][]int{}
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if fields := statFields(pid); len(fields) > 1 {
+				parent := int(number(fields[1]))
+				children[parent] = append(children[parent], pid)
+			}
+		}
+	}
+	all := slices.Clone(roots)
+	for i := 0; i < len(all); i++ {
+		all = append(all, children[all[i]]...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func readUsage(roots []int) (u usage) {
+	const firstTime, lastTime = 11, 14 // user and system time, its own and its ended children's
+	for _, pid := range family(roots) {
+		if fields := statFields(pid); len(fields) > lastTime {
+			for _, ticks := range fields[firstTime : lastTime+1] {
+				u.cpu += time.Duration(number(ticks)) * clockTick
+			}
+		}
+		u.written += labelled(procFile(pid, "io"), "write_bytes:")
+	}
+	return u
+}
+
+// meter watches all processes of a run, and the engine's among them.
+type meter struct {
+	all, engine []int
+}
+
+// spent is what was used between two moments. Memory is the peak.
+type spent struct {
+	all, engine          usage
+	memory, engineMemory int64
+}
+
+// watch measures until ctx ends.
+func (m meter) watch(ctx context.Context) (s spent) {
+	all, engine := readUsage(m.all), readUsage(m.engine)
+	// Finding the processes costs too much to repeat.
+	everyone, engines := family(m.all), family(m.engine)
+	for ended := false; !ended; {
+		select {
+		case <-time.After(memoryPeriod):
+		case <-ctx.Done():
+			ended = true
+			s.all, s.engine = readUsage(m.all).since(all), readUsage(m.engine).since(engine)
+			everyone, engines = family(m.all), family(m.engine)
+		}
+		var memory, engineMemory int64
+		for _, pid := range everyone {
+			size := residentBytes(pid, ended)
+			if memory += size; slices.Contains(engines, pid) {
+				engineMemory += size
+			}
+		}
+		s.memory, s.engineMemory = max(s.memory, memory), max(s.engineMemory, engineMemory)
+	}
+	return s
+}
+
+// residentBytes leaves out mapped files. A fair share of shared memory is slow to read, so it is optional.
+func residentBytes(pid int, withShared bool) int64 {
+	kilobytes := labelled(procFile(pid, "status"), "RssAnon:")
+	if withShared {
+		kilobytes += labelled(procFile(pid, "smaps_rollup"), "Pss_Shmem:")
+	}
+	return kilobytes << 10
+}
+
+func (u usage) since(before usage) usage {
+	return usage{u.cpu - before.cpu, u.written - before.written}
+}
