@@ -62,8 +62,12 @@ func (e *Engine) load(s *slot) {
 	// A server that has just lost its leadership may lack a page, so damage is believed only when it lasts.
 	const readsOfDamage = 8
 	e.Store.Load(s.hint.Saga, func(r *record.Record, err error) {
+		if s.damagedReads++; !errors.Is(err, record.ErrDamaged) {
+			s.damagedReads = 0
+		}
 		switch {
-		case errors.Is(err, record.ErrDamaged) && s.setbacks >= readsOfDamage:
+		case s.damagedReads > readsOfDamage:
+			s.damagedReads = 0
 			e.setAside(s, err)
 		case err != nil:
 			s.setbacks++
@@ -112,7 +116,8 @@ func (e *Engine) begin(s *slot) {
 	case l != nil && l.waiting != nil:
 		l.waiting = append(l.waiting, s)
 	case l != nil && entry.Seq <= l.unknown:
-		e.conclude(s, 1, e.answer(s, entry, machine.UnknownSaga(name), nil))
+		// The id may be that of a saga whose hint waits for this input, so its absence is proved, not guessed.
+		e.ifAbsent(s, func() { e.conclude(s, 1, e.answer(s, entry, machine.UnknownSaga(name), nil)) })
 	default:
 		l = &lookup{waiting: []*slot{s}}
 		e.definitions[name] = l
@@ -140,17 +145,24 @@ func (e *Engine) lookUp(name string, l *lookup, failures int) {
 	})
 }
 
+// ifAbsent calls then once the store has confirmed that the saga has no record, and reads it anew otherwise.
+func (e *Engine) ifAbsent(s *slot, then func()) {
+	e.Store.Check(s.key(), 0, func(err error) {
+		if err != nil {
+			e.reload(s, err)
+		} else {
+			then()
+		}
+	})
+}
+
 // proveAbsent passes over the inputs of a saga that has no record, once the store has confirmed that.
 func (e *Engine) proveAbsent(s *slot) {
 	n := 0
 	for n < len(s.queue) && s.queue[n].input.Start == nil {
 		n++
 	}
-	e.Store.Check(s.key(), 0, func(err error) {
-		if err != nil {
-			e.reload(s, err)
-			return
-		}
+	e.ifAbsent(s, func() {
 		var parks []job
 		for _, entry := range s.queue[:n] {
 			if entry.input.Result != nil {

@@ -26,8 +26,9 @@ type slot struct {
 	// queue holds the inputs that are not finished. busy says that a read or write for them is under way.
 	queue []*Entry
 	busy  bool
-	// setbacks counts the conflicts and failed reads since the last success.
-	setbacks int
+	// setbacks counts the conflicts and failed reads since the last success, and damagedReads those in a row that
+	// found the record damaged.
+	setbacks, damagedReads int
 
 	// wake is when the timer fires, and timer is the place in the heap, from 1. ticking says that it has fired.
 	wake    events.Millis

@@ -210,7 +210,7 @@ func (t *turn) skipForward(step *Step, op *events.Operation) {
 	if step.Index == 0 {
 		t.Output = op.Output
 	}
-	step.Settled = true
+	step.Settled, step.Signal = true, "" // its signal has not come, and other steps may still wait for it
 	t.succeed(step, op.Output)
 }
 
