@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/sagajet/sagajet/internal/machine"
 	"github.com/sagajet/sagajet/internal/report"
@@ -64,7 +63,7 @@ func (c *replayCmd) Run(e *env) (err error) {
 
 func (c *replayCmd) history(e *env) (*replay.History, error) {
 	if c.From == "-" {
-		return replay.Load(os.Stdin)
+		return replay.Load(stdin())
 	}
 	if c.From != "" {
 		return replay.LoadFile(c.From)

@@ -80,7 +80,7 @@ func (c *serveCmd) Run(e *env) (err error) {
 		return err
 	}
 	defer flush()
-	s.config.TracerProvider, s.bridgeFlags.traces = traces, traces
+	s.config.TracerProvider, s.traces = traces, traces
 	if err := s.listenHTTP(registry); err != nil {
 		return err
 	}
@@ -119,10 +119,10 @@ func (s *serving) wantsEmbedded() (bool, error) {
 }
 
 func (s *serving) configure(registry prometheus.Registerer) error {
-	if err := cmp.Or(events.Namespace(s.nats.Namespace).Check(), s.bridgeFlags.check()); err != nil {
+	if err := cmp.Or(events.Namespace(s.nats.Namespace).Check(), s.check()); err != nil {
 		return usageError{err}
 	}
-	s.bridgeFlags.metrics = registry
+	s.metrics = registry
 	definitions, err := s.readDefinitions(s.Sagas...)
 	s.config = coordinator.Config{
 		Namespace: s.nats.Namespace, Definitions: definitions, Replicas: s.Replicas, Partitions: s.Partitions,

@@ -61,7 +61,7 @@ func (c *tailCmd) Run(e *env) error {
 	})
 	switch {
 	case errors.Is(err, errEnough) || e.ctx.Err() != nil:
-		return nil
+		return nil //nolint:nilerr // these are the two ways to stop following
 	case errors.Is(err, client.ErrInvalid):
 		return usageError{err}
 	}

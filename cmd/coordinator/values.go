@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/duration"
+	"github.com/sagajet/sagajet/internal/terminal"
 	"github.com/sagajet/sagajet/internal/textfile"
 )
 
@@ -40,15 +42,23 @@ func (b *byteSize) UnmarshalText(text []byte) error {
 
 // readFile reads up to limit bytes, and one more, of a file. "-" is standard input.
 func readFile(path string, limit int64) ([]byte, error) {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer file.Close()
+	if path == "-" {
+		return io.ReadAll(io.LimitReader(stdin(), limit+1))
 	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, limit+1))
+}
+
+// stdin gives Ctrl-C its usual meaning back on a terminal, since a read does not end with a context.
+func stdin() io.Reader {
+	if terminal.Is(os.Stdin) {
+		signal.Reset(os.Interrupt)
+	}
+	return os.Stdin
 }
 
 // readPayload reads a flag that holds JSON, @FILE, or - for standard input. An absent flag gives nil.

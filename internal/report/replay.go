@@ -44,7 +44,7 @@ type Tally struct {
 	Differences int `json:"differences"`
 }
 
-// ErrPassedOver, from a check, leaves its saga out of the Tally.
+// ErrPassedOver is what a check returns to leave its saga out of the Tally.
 var ErrPassedOver = errors.New("passed over")
 
 // CheckAll checks every saga's history, and tells found of each difference. A damaged record or history is one.
