@@ -19,7 +19,7 @@ type Saga[In, Out any] struct{ declaration }
 // Declared is a [Saga] of any types.
 type Declared interface {
 	Definition() (saga.Definition, error)
-	Actions() (map[string][]participant.Handler, error)
+	Services() ([]*Service, error)
 	declared() *declaration
 }
 
@@ -67,14 +67,10 @@ func (d *declaration) declared() *declaration { return d }
 // Definition returns the saga as data, or its mistakes as saga.Problems.
 func (d *declaration) Definition() (saga.Definition, error) { return d.definition, d.err }
 
-// Actions returns, by service, the actions that [Start] would serve for this saga.
-func (d *declaration) Actions() (map[string][]participant.Handler, error) {
+// Services returns the services that [Start] would run for this saga, each with all the actions that it would serve.
+func (d *declaration) Services() ([]*Service, error) {
 	services, err := gather(d.uses)
-	actions := map[string][]participant.Handler{}
-	for _, s := range services {
-		actions[s.Name] = s.Actions
-	}
-	return actions, errors.Join(d.err, err)
+	return services, errors.Join(d.err, err)
 }
 
 // gather returns a copy of each service that is not remote, with every action that is used among its Actions.
