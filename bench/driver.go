@@ -129,11 +129,15 @@ func (r *rig) measure(ctx context.Context, j job, run runner, numbers *atomic.Ui
 	if j.Workload == postgres {
 		m.all = append(m.all, r.Postgres.PID)
 	}
+	written := flushDisk(r.Dir)
 	seen, err := j.drive(ctx, run, numbers, m)
 	if err != nil {
 		return res.failed(err)
 	}
 	res.fill(seen)
+	if res.Sagas > 0 {
+		res.Written = float64((flushDisk(r.Dir) - written) / res.Sagas)
+	}
 	if i := scriptFor(r.scripts, j.Workload); i >= 0 {
 		res.Writes, res.Payload = r.scripts[i].stored()
 	}

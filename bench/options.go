@@ -52,6 +52,8 @@ type options struct {
 	Save       string   `placeholder:"FILE" help:"Append each run to this file, as a line of JSON."`
 	Load       []string `sep:"none" placeholder:"FILE" help:"Add saved runs to the table and chart, and take top rates from them. May be repeated."`
 	CPUProfile string   `name:"cpuprofile" type:"path" placeholder:"DIR" help:"Write CPU profiles of the workers, and of sagajet's and the floor's engine process."`
+
+	dtms []setup
 }
 
 // settle fills in the defaults that depend on other flags, and checks ranges.
@@ -69,6 +71,13 @@ func (o *options) settle() error {
 		o.InFlight = []int{1, usualInFlight, 2048}
 	}
 	slices.Sort(o.InFlight)
+	for _, text := range o.DTM {
+		dtm, err := parseDTM(text)
+		if err != nil {
+			return err
+		}
+		o.dtms = append(o.dtms, dtm)
+	}
 	if o.Chart == "" && !o.JSON {
 		o.Chart = "chart.svg"
 	}

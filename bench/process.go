@@ -93,3 +93,24 @@ func freePort() (int, error) {
 	}
 	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
 }
+
+// freeAddresses holds each until it has them all, so that they differ.
+func freeAddresses(n int) (addresses []string, _ error) {
+	for range n {
+		listener, err := listen()
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() //nolint:errcheck // never used
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses, nil
+}
+
+func listening(address string) error {
+	conn, err := net.DialTimeout("tcp", address, time.Second)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}

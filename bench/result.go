@@ -81,8 +81,7 @@ func (r *result) fill(o outcome) {
 	r.P50, r.P99 = milliseconds(percentile(latencies, 0.5), 1), milliseconds(percentile(latencies, 0.99), 1)
 	r.Memory, r.EngineMemory = rounded(float64(o.memory)/(1<<20)), rounded(float64(o.engineMemory)/(1<<20))
 	if sagas > 0 {
-		r.CPU, r.EngineCPU = milliseconds(o.all.cpu, sagas), milliseconds(o.engine.cpu, sagas)
-		r.Written = math.Round(float64(o.all.written) / sagas)
+		r.CPU, r.EngineCPU = milliseconds(o.cpu, sagas), milliseconds(o.engineCPU, sagas)
 	}
 }
 

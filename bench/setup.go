@@ -27,6 +27,7 @@ const (
 
 var starters = map[string]func(context.Context, *rig) (runner, error){
 	engineSagajet: startSagajet, engineFloor: startFloor,
+	engineRestate: startRestate, engineDBOS: startDBOS, engineTemporal: startTemporal, engineDTM: startDTM,
 }
 
 // setup is one engine with its settings.

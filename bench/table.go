@@ -85,7 +85,7 @@ func table(summaries []result, absent []absence) string {
 		text.WriteString("\n")
 	}
 	if len(summaries) > 0 {
-		text.WriteString("Medians of the repeats. CPU and disk bytes are a saga's, and MiB the peak, over all processes.\n")
+		text.WriteString("Medians of the repeats. CPU and disk bytes are for one saga, and MiB is the peak, over all processes.\n")
 	}
 	if slices.ContainsFunc(summaries, func(r result) bool { return !r.Isolated }) {
 		text.WriteString("Some runs were not isolated from the network.\n")

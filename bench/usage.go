@@ -15,12 +15,6 @@ const (
 	memoryPeriod = 500 * time.Millisecond
 )
 
-// usage is what processes have used so far, with their children.
-type usage struct {
-	cpu     time.Duration
-	written int64
-}
-
 func procFile(pid int, name string) []byte {
 	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name)) // a process that has ended counts in its parent
 	return data
@@ -64,17 +58,17 @@ func family(roots []int) []int {
 	return slices.Compact(all)
 }
 
-func readUsage(roots []int) (u usage) {
+// cpuTime is what the processes have used so far, with their children.
+func cpuTime(roots []int) (used time.Duration) {
 	const firstTime, lastTime = 11, 14 // user and system time, its own and its ended children's
 	for _, pid := range family(roots) {
 		if fields := statFields(pid); len(fields) > lastTime {
 			for _, ticks := range fields[firstTime : lastTime+1] {
-				u.cpu += time.Duration(number(ticks)) * clockTick
+				used += time.Duration(number(ticks)) * clockTick
 			}
 		}
-		u.written += labelled(procFile(pid, "io"), "write_bytes:")
 	}
-	return u
+	return used
 }
 
 // meter watches all processes of a run, and the engine's among them.
@@ -84,13 +78,13 @@ type meter struct {
 
 // spent is what was used between two moments. Memory is the peak.
 type spent struct {
-	all, engine          usage
+	cpu, engineCPU       time.Duration
 	memory, engineMemory int64
 }
 
 // watch measures until ctx ends.
 func (m meter) watch(ctx context.Context) (s spent) {
-	all, engine := readUsage(m.all), readUsage(m.engine)
+	all, engine := cpuTime(m.all), cpuTime(m.engine)
 	// Finding the processes costs too much to repeat.
 	everyone, engines := family(m.all), family(m.engine)
 	for ended := false; !ended; {
@@ -98,7 +92,7 @@ func (m meter) watch(ctx context.Context) (s spent) {
 		case <-time.After(memoryPeriod):
 		case <-ctx.Done():
 			ended = true
-			s.all, s.engine = readUsage(m.all).since(all), readUsage(m.engine).since(engine)
+			s.cpu, s.engineCPU = cpuTime(m.all)-all, cpuTime(m.engine)-engine
 			everyone, engines = family(m.all), family(m.engine)
 		}
 		var memory, engineMemory int64
@@ -120,8 +114,4 @@ func residentBytes(pid int, withShared bool) int64 {
 		kilobytes += labelled(procFile(pid, "smaps_rollup"), "Pss_Shmem:")
 	}
 	return kilobytes << 10
-}
-
-func (u usage) since(before usage) usage {
-	return usage{u.cpu - before.cpu, u.written - before.written}
 }
