@@ -4,6 +4,7 @@ package machine
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/sagajet/sagajet/events"
@@ -243,8 +244,8 @@ func (s *State) Bind(p *plan.Plan) error {
 			return fmt.Errorf("step %d of saga %q does not fit version %s of its definition", i, s.ID, p.Version)
 		}
 		step.node = p.Nodes[step.Node]
-		if step.Undo != nil && step.node.Undo == nil {
-			return fmt.Errorf("step %q of saga %q has a compensation that its definition lacks", step.Name, s.ID)
+		if err := s.checkShape(step); err != nil {
+			return fmt.Errorf("step %q of saga %q %w", step.Name, s.ID, err)
 		}
 		if step.isLive = step.lively(); step.isLive {
 			s.live = append(s.live, step)
@@ -252,6 +253,22 @@ func (s *State) Bind(p *plan.Plan) error {
 		if !step.node.Group() {
 			s.leaves++
 		}
+	}
+	return nil
+}
+
+// checkShape makes sure of what rendering a message relies on, since a panic there is not contained.
+func (s *State) checkShape(step *Step) error {
+	node, parent := step.node, s.Steps[step.Parent]
+	switch {
+	case (step.Index == 0) != (node.Parent == nil), step.Index > 0 && node.Parent != parent.node:
+		return errors.New("is not where its definition puts it")
+	case step.Undo != nil && node.Undo == nil:
+		return errors.New("has a compensation that its definition lacks")
+	case step.Call == nil && (step.Effect == UnknownEffect || step.Void != nil || (step.Undo != nil && node.Kind == plan.Do)):
+		return errors.New("was never sent, but its effect is in question")
+	case step.Next < 0, step.Index > 0 && parent.node.Kind == plan.Each && (step.Item < 0 || step.Item >= len(parent.list())):
+		return errors.New("names an item that its list lacks")
 	}
 	return nil
 }
