@@ -40,14 +40,6 @@ func writeFile(t testing.TB, name, text string) string {
 	return path
 }
 
-// startNATS runs a real server with settings for its jetstream block, and more.
-func startNATS(t testing.TB, jetstream, more string) (url string) {
-	address := proctest.Address(t)
-	config := fmt.Sprintf("listen: %q\njetstream {store_dir: %q\n%s\n}\n%s", address, t.TempDir(), jetstream, more)
-	proctest.Start(t, "nats", nil, "nats-server", "-c", writeFile(t, "nats.conf", config)).Await("Server is ready")
-	return "nats://" + address
-}
-
 // guarded is a server on which each user has just the permissions that the command printed.
 type guarded struct {
 	t       testing.TB
@@ -67,7 +59,7 @@ func startGuarded(t testing.TB, domain string, roles map[string][]string) *guard
 		g.inboxes[user] = regexp.MustCompile(`--inbox-prefix (\w+)`).FindStringSubmatch(printed)[1]
 		users += fmt.Sprintf("{user: %s, password: %[1]s\n%s}\n", user, printed)
 	}
-	g.url = startNATS(t, settings, "authorization {users: [\n"+users+"]}")
+	g.url = proctest.StartNATS(t, settings, "authorization {users: [\n"+users+"]}")
 	return g
 }
 

@@ -150,7 +150,7 @@ func TestMetricsShowWhatNeedsAPersonAndAlertsUseOnlyThem(t *testing.T) {
 func TestDoctorFindsEachPlantedFaultAndSaysWhatToDo(t *testing.T) {
 	t.Parallel()
 	monitor := proctest.Address(t)
-	site := sagarun.At(t, startNATS(t, "sync_interval: always", "http: "+monitor))
+	site := sagarun.At(t, proctest.StartNATS(t, "sync_interval: always", "http: "+monitor))
 	stop := site.CoordinateWith(coordinator.Config{MaxBytes: 64 << 20, Definitions: sagarun.Parse(t, `{name: p, steps: [{name: a, do: work.a, pivot: true}]}`)})
 	site.Serve("work", do("a", func(call) (any, error) { return nil, participant.Fail("broken", "") }))
 	finds := func(level doctor.Level, text string, flags ...string) {
@@ -174,7 +174,7 @@ func TestDoctorFindsEachPlantedFaultAndSaysWhatToDo(t *testing.T) {
 	cli(t, 0, "doctor", "-s", site.URL)
 
 	unsynced := proctest.Address(t)
-	startNATS(t, "", "http: "+unsynced)
+	proctest.StartNATS(t, "", "http: "+unsynced)
 	finds(doctor.Problem, "a power cut loses sagas", "--monitor", "http://"+unsynced)
 	finds(doctor.Problem, "no whole installation", "--namespace", "other")
 	site.Run("p", "s", nil)

@@ -12,6 +12,9 @@ import (
 	"testing"
 )
 
+// OtherServer is the variable that names another nats-server to test with, such as an older one.
+const OtherServer = "SAGAJET_TEST_NATS_SERVER"
+
 var packages = map[string]string{
 	"coordinator": "github.com/sagajet/sagajet/cmd/coordinator",
 	"sim-bank":    "github.com/sagajet/sagajet/cmd/sim-bank",
@@ -35,10 +38,9 @@ func Main(m *testing.M) {
 }
 
 // Program returns the path of coordinator, sim-bank or nats-server, which it builds once.
-// SAGAJET_TEST_NATS_SERVER names another nats-server to use, such as an older one.
 func Program(t testing.TB, name string) string {
 	t.Helper()
-	if other := os.Getenv("SAGAJET_TEST_NATS_SERVER"); other != "" && name == "nats-server" {
+	if other := os.Getenv(OtherServer); other != "" && name == "nats-server" {
 		return other
 	}
 	path := filepath.Join(binDir, name)

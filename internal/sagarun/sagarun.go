@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/internal/natstest"
+	"github.com/sagajet/sagajet/internal/proctest"
 	"github.com/sagajet/sagajet/internal/store"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/saga"
@@ -30,8 +32,13 @@ type Site struct {
 	Log    *slog.Logger
 }
 
-// New starts a server, and nothing else.
-func New(t testing.TB) *Site { return At(t, natstest.Server(t).URL()) }
+// New starts a server, and nothing else. It is an embedded one, unless the environment names another nats-server.
+func New(t testing.TB) *Site {
+	if os.Getenv(proctest.OtherServer) != "" {
+		return At(t, proctest.StartNATS(t, "", ""))
+	}
+	return At(t, natstest.Server(t).URL())
+}
 
 // At uses a server that is running.
 func At(t testing.TB, url string) *Site {
