@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -69,8 +67,7 @@ func (k *Bucket) Get(ctx context.Context, key string) (Entry, error) {
 
 // SendSwap writes a key if it has the given revision, zero meaning that it is missing. Otherwise it reports ErrConflict.
 func (k *Bucket) SendSwap(key string, value []byte, revision uint64, done Done) {
-	header := nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(revision, 10)}}
-	k.writer.submit(write{subject: k.route + k.prefix + key, data: value, header: header, keyed: true, done: done})
+	k.writer.submit(write{kind: swap, subject: k.route + k.prefix + key, data: value, revision: revision, done: done})
 }
 
 // Swap is SendSwap, waited for.
@@ -90,11 +87,7 @@ func (k *Bucket) Put(ctx context.Context, key string, value []byte) (uint64, err
 
 // SendCheck proves that a key has the given revision without changing it, by a conditional write to a scratch key.
 func (k *Bucket) SendCheck(key string, revision uint64, done Done) {
-	header := nats.Header{
-		jetstream.ExpectedLastSubjSeqHeader:     {strconv.FormatUint(revision, 10)},
-		jetstream.ExpectedLastSubjSeqSubjHeader: {k.prefix + key},
-	}
-	k.writer.submit(write{subject: k.route + k.prefix + "check", header: header, done: done})
+	k.writer.submit(write{kind: check, subject: k.route + k.prefix + "check", checked: k.prefix + key, revision: revision, done: done})
 }
 
 // Check is SendCheck, waited for.

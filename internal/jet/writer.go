@@ -1,7 +1,6 @@
 package jet
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"strconv"
@@ -9,11 +8,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
-
-	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jsonx"
 )
 
 const (
@@ -42,15 +37,8 @@ type Writer struct {
 	closed  bool
 	// failed holds callbacks to run once the lock is released.
 	failed []func()
-}
-
-type write struct {
-	subject string
-	data    []byte
-	header  nats.Header
-	// keyed says that the write is a compare-and-set, so its subject may be in a batch only once.
-	keyed bool
-	done  Done
+	// msg is used for one write after another, since publishing copies it.
+	msg nats.Msg
 }
 
 // flight is a single write or a batch that awaits its acknowledgement.
@@ -60,11 +48,9 @@ type flight struct {
 	sent   time.Time
 }
 
-var cloudEventHeader = nats.Header{"Content-Type": {events.ContentType}}
-
 // Send stores a structured CloudEvent.
 func (w *Writer) Send(subject string, event []byte, done Done) {
-	w.submit(write{subject: subject, data: event, header: cloudEventHeader, done: done})
+	w.submit(write{kind: cloudEvent, subject: subject, data: event, done: done})
 }
 
 // Publish is Send, waited for.
@@ -139,12 +125,12 @@ func (w *Writer) listen() error {
 	if err != nil {
 		return err
 	}
-	w.sub, w.flights = sub, map[uint64]flight{}
+	w.sub, w.flights, w.msg.Header = sub, map[uint64]flight{}, nats.Header{}
 	return nil
 }
 
 func (w *Writer) sendSingle(item write) {
-	w.launch(flight{single: item}, &nats.Msg{Subject: item.subject, Header: item.header, Data: item.data})
+	w.launch(flight{single: item}, item.fill(&w.msg))
 }
 
 // launch publishes the message whose acknowledgement settles f.
@@ -185,7 +171,7 @@ func (w *Writer) takeGroup() []write {
 			rest = append(rest, w.queue[i:]...)
 			break
 		}
-		if item.keyed {
+		if item.kind == swap {
 			if keys[item.subject] {
 				rest = append(rest, item)
 				continue
@@ -201,17 +187,12 @@ func (w *Writer) takeGroup() []write {
 
 func (w *Writer) sendBatch(group []write) {
 	id := []string{nuid.Next()}
-	header := nats.Header{}
 	for i, item := range group {
-		clear(header)
-		for name, values := range item.header {
-			header[name] = values
-		}
-		header["Nats-Batch-Id"] = id
-		header["Nats-Batch-Sequence"] = []string{strconv.Itoa(i + 1)}
-		msg := &nats.Msg{Subject: item.subject, Header: header, Data: item.data}
+		msg := item.fill(&w.msg)
+		msg.Header["Nats-Batch-Id"] = id
+		msg.Header["Nats-Batch-Sequence"] = []string{strconv.Itoa(i + 1)}
 		if i == len(group)-1 {
-			header["Nats-Batch-Commit"] = []string{"1"}
+			msg.Header["Nats-Batch-Commit"] = []string{"1"}
 			w.launch(flight{batch: group}, msg)
 		} else if w.conn.PublishMsg(msg) != nil {
 			w.ungroup(group)
@@ -242,23 +223,6 @@ func (w *Writer) acknowledged(msg *nats.Msg) {
 	if ok {
 		f.finish(seq, err)
 	}
-}
-
-func readAck(msg *nats.Msg) (uint64, error) {
-	if len(msg.Data) == 0 {
-		return 0, jetstream.ErrNoStreamResponse
-	}
-	var ack struct {
-		Error *jetstream.APIError `json:"error"`
-		Seq   uint64              `json:"seq"`
-	}
-	if err := jsonx.Unmarshal(msg.Data, &ack); err != nil || (ack.Error == nil && ack.Seq == 0) {
-		return 0, fmt.Errorf("%w: it answered %.80q", ErrNoAnswer, bytes.TrimSpace(msg.Data))
-	}
-	if ack.Error != nil {
-		return 0, translate(ack.Error)
-	}
-	return ack.Seq, nil
 }
 
 func (w *Writer) expire() {
