@@ -92,7 +92,7 @@ func Start(ctx context.Context, js jetstream.JetStream, config Config, sagas ...
 func warn(log *slog.Logger, sagas []Declared) {
 	for _, s := range sagas {
 		definition := s.declared().definition
-		for _, p := range definition.Check() {
+		for _, p := range definition.Lint() {
 			log.Warn(p.Message, "saga_name", definition.Name, "hint", p.Hint)
 		}
 	}

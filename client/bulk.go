@@ -19,14 +19,14 @@ type BulkRequest struct {
 	Operation OperateRequest
 	// DryRun says what would happen, and changes nothing.
 	DryRun bool
-	// Confirm, if set, sees the sagas that match before anything is done. Its error ends the request.
-	Confirm func(matched []Summary) error
+	// Approve, if set, sees the sagas that match before anything is done. Its error ends the request.
+	Approve func(matched []Summary) error
 	// Progress, if set, is told of each outcome, one at a time.
-	Progress func(outcome Outcome, done, total int)
+	Progress func(outcome BulkResult, done, total int)
 }
 
-// Outcome is what an operation did to one saga.
-type Outcome struct {
+// BulkResult is what an operation did to one saga.
+type BulkResult struct {
 	ID string `json:"id"`
 	// Was is the status before. Status is that after, and is empty if the operation failed or is not confirmed yet.
 	Was       events.Status `json:"was"`
@@ -38,7 +38,7 @@ type Outcome struct {
 
 // OperateAll carries out a bulk operation. One saga's refusal stops no other. Any other failure ends it, and the
 // outcomes so far are returned with the error.
-func (c *Client) OperateAll(ctx context.Context, bulk BulkRequest) ([]Outcome, error) {
+func (c *Client) OperateAll(ctx context.Context, bulk BulkRequest) ([]BulkResult, error) {
 	const atOnce = 256
 	if bulk.Filter.Empty() {
 		return nil, invalid(errors.New("an operation needs an id or a filter"))
@@ -47,14 +47,14 @@ func (c *Client) OperateAll(ctx context.Context, bulk BulkRequest) ([]Outcome, e
 		return nil, err
 	}
 	page, err := c.List(ctx, ListRequest{Filter: bulk.narrowed()})
-	if err == nil && bulk.Confirm != nil && len(page.Sagas) > 0 {
-		err = bulk.Confirm(page.Sagas)
+	if err == nil && bulk.Approve != nil && len(page.Sagas) > 0 {
+		err = bulk.Approve(page.Sagas)
 	}
 	if err != nil {
 		return nil, err
 	}
 	var mu sync.Mutex
-	outcomes := make([]Outcome, 0, len(page.Sagas))
+	outcomes := make([]BulkResult, 0, len(page.Sagas))
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	for _, s := range page.Sagas {
@@ -91,7 +91,7 @@ func (b BulkRequest) narrowed() Filter {
 	return f
 }
 
-func (c *Client) operateOn(ctx context.Context, s Summary, bulk BulkRequest) (Outcome, error) {
+func (c *Client) operateOn(ctx context.Context, s Summary, bulk BulkRequest) (BulkResult, error) {
 	op := bulk.Operation
 	op.ID, op.Instance, op.Revision = s.ID, s.Instance, s.Revision
 	var result Result
@@ -101,7 +101,7 @@ func (c *Client) operateOn(ctx context.Context, s Summary, bulk BulkRequest) (Ou
 	} else {
 		result, err = c.Operate(ctx, op)
 	}
-	outcome := Outcome{ID: s.ID, Was: s.Status, Confirmed: result.Confirmed}
+	outcome := BulkResult{ID: s.ID, Was: s.Status, Confirmed: result.Confirmed}
 	if result.Saga != nil {
 		outcome.Status = result.Saga.Status
 	}

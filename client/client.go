@@ -22,8 +22,8 @@ import (
 type Config struct {
 	// Namespace names the installation. The default is "default".
 	Namespace string
-	// Confirm is how long a request that is stored waits for a coordinator's answer. The default is 3 seconds.
-	Confirm time.Duration
+	// ConfirmTimeout is how long a request that is stored waits for a coordinator's answer. The default is 3 seconds.
+	ConfirmTimeout time.Duration
 }
 
 // Client is safe for concurrent use. A program needs only one.
@@ -52,10 +52,10 @@ func New(js jetstream.JetStream, config Config) (*Client, error) {
 	if err := events.Namespace(config.Namespace).Check(); err != nil {
 		return nil, err
 	}
-	if config.Confirm < 0 {
-		return nil, fmt.Errorf("client: Confirm is %s, and may not be negative", config.Confirm)
+	if config.ConfirmTimeout < 0 {
+		return nil, fmt.Errorf("client: ConfirmTimeout is %s, and may not be negative", config.ConfirmTimeout)
 	}
-	config.Confirm = cmp.Or(config.Confirm, 3*time.Second)
+	config.ConfirmTimeout = cmp.Or(config.ConfirmTimeout, 3*time.Second)
 	return &Client{js: js, config: config}, nil
 }
 

@@ -27,7 +27,7 @@ type Counts struct {
 // Counts counts the sagas. Its cost does not grow with the number that have ended: in a large store, those are estimated.
 func (c *Client) Counts(ctx context.Context) (Counts, error) {
 	counts := Counts{ByStatus: map[events.Status]int{}, Approximate: []events.Status{}}
-	for _, status := range Statuses() {
+	for _, status := range events.Statuses() {
 		counts.ByStatus[status] = 0
 	}
 	conn, err := c.open(ctx)

@@ -13,11 +13,6 @@ import (
 // Its ID is its key in the state bucket, and its Error says what is wrong.
 const Unreadable events.Status = "unreadable"
 
-// Statuses returns every status that a saga can have.
-func Statuses() []events.Status {
-	return []events.Status{events.Running, events.Compensating, events.Stuck, events.Completed, events.Compensated, events.Abandoned}
-}
-
 // Filter selects sagas. Each field that is set must match.
 type Filter struct {
 	// Status matches any of its values.
@@ -42,8 +37,8 @@ func (f Filter) Empty() bool {
 // Check refuses a status that no saga can have.
 func (f Filter) Check() error {
 	for _, status := range f.Status {
-		if status != Unreadable && !slices.Contains(Statuses(), status) {
-			return invalid(fmt.Errorf("the status %.40q is none of %v", status, Statuses()))
+		if status != Unreadable && !slices.Contains(events.Statuses(), status) {
+			return invalid(fmt.Errorf("the status %.40q is none of %v", status, events.Statuses()))
 		}
 	}
 	return nil

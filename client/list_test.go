@@ -138,7 +138,7 @@ func TestABulkOperationActsOnlyOnWhatWasListed(t *testing.T) {
 	}
 	outcomes, err := s.Client.OperateAll(s.Ctx, client.BulkRequest{
 		Filter: client.Filter{Name: "transfer"}, Operation: client.OperateRequest{Verb: events.VerbAbandon},
-		Confirm: func([]client.Summary) error {
+		Approve: func([]client.Summary) error {
 			_, err := s.Client.Operate(s.Ctx, client.OperateRequest{ID: "a", Verb: events.VerbRetry})
 			s.Reach("a", events.Stuck)
 			return err
@@ -178,7 +178,7 @@ func TestTailFollowsWhatItsFiltersMatch(t *testing.T) {
 		}},
 	} {
 		var got []string
-		err := s.Client.Tail(s.Ctx, c.tail, func(event client.Event) error {
+		err := s.Client.Tail(s.Ctx, c.tail, func(event client.Message) error {
 			if got = append(got, event.Text); len(got) == len(c.want) {
 				return context.Canceled
 			}

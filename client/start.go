@@ -102,7 +102,7 @@ func (c *Client) ask(ctx context.Context, r *request.Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	patience := c.config.Confirm
+	patience := c.config.ConfirmTimeout
 	if r.Start != nil {
 		if err := c.checkDefined(ctx, conn, r.Start.Name); err != nil {
 			return Result{}, err
@@ -120,7 +120,7 @@ func (c *Client) ask(ctx context.Context, r *request.Request) (Result, error) {
 	case verdict.Refusal != nil:
 		return result, refusalError(verdict.Refusal)
 	case verdict.Record != nil:
-		result.Confirmed, result.Created, result.Saga = true, verdict.Record.FirstSeq == verdict.Seq, View(verdict.Record.Saga)
+		result.Confirmed, result.Created, result.Saga = true, verdict.Record.FirstSeq == verdict.Seq, viewSaga(verdict.Record.Saga)
 	}
 	return result, nil
 }

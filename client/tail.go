@@ -29,8 +29,8 @@ type TailRequest struct {
 	Following func()
 }
 
-// Event is a message of the journal.
-type Event struct {
+// Message is one entry of the journal.
+type Message struct {
 	Seq     uint64      `json:"seq"`
 	Time    time.Time   `json:"time"`
 	Kind    events.Kind `json:"kind"`
@@ -50,7 +50,7 @@ var tailKinds = []events.Kind{
 }
 
 // Tail visits the sagas' messages in order, as they are stored, until ctx ends or visit fails. It rides out an outage of NATS.
-func (c *Client) Tail(ctx context.Context, tail TailRequest, visit func(Event) error) error {
+func (c *Client) Tail(ctx context.Context, tail TailRequest, visit func(Message) error) error {
 	for _, kind := range tail.Kinds {
 		if !slices.Contains(tailKinds, kind) {
 			return invalid(fmt.Errorf("the kind %.40q is none of %v", kind, tailKinds))
@@ -80,7 +80,7 @@ func (c *Client) Tail(ctx context.Context, tail TailRequest, visit func(Event) e
 			(tail.Service != "" && tail.Service != route.Service) {
 			return nil
 		}
-		event := readEvent(route, m)
+		event := readMessage(route, m)
 		if (tail.ID != "" && tail.ID != event.Saga) || (len(tail.Status) > 0 && !slices.Contains(tail.Status, event.status)) ||
 			(tail.Name != "" && tail.Name != conn.nameOf(ctx, event, names)) {
 			return nil
@@ -108,8 +108,8 @@ func (conn *connection) tailStart(ctx context.Context, tail TailRequest) (uint64
 	return from, err
 }
 
-func readEvent(route events.Route, m jet.Message) Event {
-	event := Event{Seq: m.Seq, Time: m.Time.UTC(), Kind: route.Kind, Service: route.Service, Event: m.Data}
+func readMessage(route events.Route, m jet.Message) Message {
+	event := Message{Seq: m.Seq, Time: m.Time.UTC(), Kind: route.Kind, Service: route.Service, Event: m.Data}
 	var err error
 	switch route.Kind {
 	case events.KindCommand:
@@ -139,7 +139,7 @@ func readEvent(route events.Route, m jet.Message) Event {
 }
 
 // nameOf returns the name of an event's saga, which only some messages carry. It remembers a bounded number in known.
-func (conn *connection) nameOf(ctx context.Context, event Event, known map[string]string) string {
+func (conn *connection) nameOf(ctx context.Context, event Message, known map[string]string) string {
 	const mostKnown = 50_000
 	name := event.name
 	if name == "" {

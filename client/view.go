@@ -6,6 +6,7 @@ import (
 
 	"github.com/sagajet/sagajet/internal/machine"
 	"github.com/sagajet/sagajet/internal/plan"
+	"github.com/sagajet/sagajet/internal/view"
 )
 
 func summarize(s *machine.State) Summary {
@@ -16,8 +17,9 @@ func summarize(s *machine.State) Summary {
 	}
 }
 
-// View shows a state of the machine, for sagajet's own replay and test tools. Its parameter is not part of the API.
-func View(s *machine.State) *Saga {
+func init() { view.Saga = func(s *machine.State) any { return viewSaga(s) } }
+
+func viewSaga(s *machine.State) *Saga {
 	saga := &Saga{Summary: summarize(s), Input: s.Input, Output: s.Output, Steps: make([]Step, 0, len(s.Steps))}
 	blocked := s.Repairable()
 	for _, step := range s.Steps[1:] {

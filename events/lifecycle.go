@@ -13,6 +13,11 @@ const (
 	Abandoned    Status = "abandoned"
 )
 
+// Statuses returns every status that this build knows.
+func Statuses() []Status {
+	return []Status{Running, Compensating, Stuck, Completed, Compensated, Abandoned}
+}
+
 // Ended reports whether s is one of the statuses in which a saga ends.
 func (s Status) Ended() bool {
 	return s == Completed || s == Compensated || s == Stuck || s == Abandoned

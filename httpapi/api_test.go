@@ -93,7 +93,7 @@ func TestEveryRouteAnswersAsTheOpenAPIFileSays(t *testing.T) {
 	api.want("GET /v1/events?kind=nope", "", 400, "none of")
 
 	s.StopCoordinator()
-	serve(t, s.JS, httpapi.Config{Confirm: time.Millisecond}).want("POST /v1/sagas", `{"name":"transfer","id":"later"}`, 202, `"status":"stored"`)
+	serve(t, s.JS, httpapi.Config{ConfirmTimeout: time.Millisecond}).want("POST /v1/sagas", `{"name":"transfer","id":"later"}`, 202, `"status":"stored"`)
 	for _, operation := range api.spec.operations() {
 		if !api.used[operation] {
 			t.Errorf("%s was never asked", operation)

@@ -67,7 +67,7 @@ func validate(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, report.Validation(saga.Check(bodyName, body)))
+	return writeJSON(w, http.StatusOK, report.Validation(saga.Lint(bodyName, body)))
 }
 
 func schema(w http.ResponseWriter, _ *http.Request) error {

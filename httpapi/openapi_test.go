@@ -125,7 +125,7 @@ type caller struct {
 }
 
 func serve(t *testing.T, js jetstream.JetStream, config httpapi.Config) *caller {
-	config.Confirm = cmp.Or(config.Confirm, natstest.Patience)
+	config.ConfirmTimeout = cmp.Or(config.ConfirmTimeout, natstest.Patience)
 	c := &caller{t: t, server: must(httpapi.Listen(js, "127.0.0.1:0", config)), spec: readSpec(), patterns: http.NewServeMux(), used: map[string]bool{}}
 	c.stop = natstest.Run(t, c.server.Run)
 	for _, pattern := range c.spec.operations() {

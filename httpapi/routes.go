@@ -13,8 +13,8 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/inspector"
 	"github.com/sagajet/sagajet/internal/filters"
+	"github.com/sagajet/sagajet/internal/inspector"
 	"github.com/sagajet/sagajet/internal/suggest"
 	"github.com/sagajet/sagajet/replay"
 )
@@ -85,7 +85,7 @@ func (a *api) routes() []route {
 
 func newAPI(js jetstream.JetStream, config Config) (a *api, err error) {
 	a = &api{config: config, js: js, mux: http.NewServeMux()}
-	if a.client, err = client.New(js, client.Config{Namespace: config.Namespace, Confirm: config.Confirm}); err != nil {
+	if a.client, err = client.New(js, client.Config{Namespace: config.Namespace, ConfirmTimeout: config.ConfirmTimeout}); err != nil {
 		return nil, err
 	}
 	methods := map[string][]string{}
@@ -147,7 +147,7 @@ func (a *api) journal(ctx context.Context) (*replay.Journal, error) {
 	if journal := a.opened.Load(); journal != nil {
 		return journal, nil
 	}
-	journal, err := replay.Open(ctx, a.js, a.config.Namespace)
+	journal, err := replay.Open(ctx, a.js, replay.Config{Namespace: a.config.Namespace})
 	if err == nil {
 		a.opened.Store(journal)
 	}

@@ -27,8 +27,9 @@ type Config struct {
 	Hosts []string
 	// CreateStreams lets a definition that is posted make the streams that it needs.
 	CreateStreams bool
-	// Confirm is how long a request that is stored waits for a coordinator, before it gets 202. The default is 3 seconds.
-	Confirm time.Duration
+	// ConfirmTimeout is how long a request that is stored waits for a coordinator, before it gets 202.
+	// The default is 3 seconds.
+	ConfirmTimeout time.Duration
 	// Ready says why /readyz should fail, or returns nil. A lost connection to NATS always fails it.
 	Ready func() error
 	// Metrics, if set, is served at /metrics.

@@ -49,7 +49,7 @@ func (a *api) tail(w http.ResponseWriter, r *http.Request) (err error) {
 			}
 		})
 	}
-	err = a.client.Tail(ctx, tail, func(event client.Event) error {
+	err = a.client.Tail(ctx, tail, func(event client.Message) error {
 		data, err := jsonx.Marshal(event)
 		if err != nil {
 			return err

@@ -209,7 +209,7 @@ func TestStartWithNoCoordinatorIsStoredAndRunsLater(t *testing.T) {
 	const definition = `{name: nap, steps: [{name: nap, sleep: 1ms}]}`
 	site := sagarun.New(t)
 	site.Coordinate(definition)()
-	hasty, err := client.New(site.JS, client.Config{Confirm: 50 * time.Millisecond})
+	hasty, err := client.New(site.JS, client.Config{ConfirmTimeout: 50 * time.Millisecond})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -91,7 +91,7 @@ func TestFullStoreRefusesStartsAndAcceptedSagasFinish(t *testing.T) {
 			if !coordinated {
 				stop()
 			}
-			hasty, err := client.New(site.JS, client.Config{Confirm: time.Millisecond})
+			hasty, err := client.New(site.JS, client.Config{ConfirmTimeout: time.Millisecond})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -26,8 +26,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		"internal/guard":   append(above("participant", "internal/jet"), "github.com/nats-io/nats.go"),
 		"client":           above("coordinator", "internal/engine", "httpapi"),
 		"httpapi":          above("coordinator", "internal/engine"),
-		"coordinator":      above("httpapi", "inspector", "bridge"),
-		"":                 above("httpapi", "inspector", "bridge"),
+		"coordinator":      above("httpapi", "internal/inspector", "bridge"),
+		"":                 above("httpapi", "internal/inspector", "bridge"),
 	}
 	for name, prefixes := range forbidden {
 		listed, err := exec.Command("go", "list", "-deps", strings.TrimSuffix(module+name, "/")).Output()

@@ -131,21 +131,21 @@ func writeSample(t *testing.T, path string) {
 	_, err = s.JS.Publish(s.Ctx, "sample.events", []byte("junk"))
 	must(t, err)
 	awaitParked(s.Site, 1)
-	journal, err := replay.Open(s.Ctx, s.JS, "")
+	journal, err := replay.Open(s.Ctx, s.JS, replay.Config{})
 	must(t, err)
 	history, err := journal.History(s.Ctx, "stuck")
 	export, createErr := os.Create(filepath.Join(dir, "stuck.jsonl"))
 	must(t, err, createErr, history.Export(export), export.Close())
 
 	s.stops[0]()
-	hasty, err := client.New(s.JS, client.Config{Confirm: time.Millisecond})
+	hasty, err := client.New(s.JS, client.Config{ConfirmTimeout: time.Millisecond})
 	must(t, err)
 	defer hasty.Close()
 	_, err = hasty.Start(s.Ctx, client.StartRequest{Name: "sample", ID: "stored", Input: sampleInput(1, false, 0)})
 	must(t, err)
 	announce(s.Site, "sample.events", "any", "waiting")
 	tx, err := s.db.Begin()
-	must(t, err, s.outbox.Start(s.Ctx, tx, outbox.Start{Name: "sample", ID: "outbox", Input: sampleInput(1, false, 0)}), tx.Commit())
+	must(t, err, s.outbox.Start(s.Ctx, tx, outbox.StartRequest{Name: "sample", ID: "outbox", Input: sampleInput(1, false, 0)}), tx.Commit())
 	for _, stop := range s.stops {
 		stop()
 	}
@@ -189,7 +189,7 @@ func finishSample(t *testing.T, path string) {
 		s.Await(id, "it has started", is(events.Running))
 		signal(s.Site, id, "go")
 	}
-	journal, err := replay.Open(s.Ctx, s.JS, "")
+	journal, err := replay.Open(s.Ctx, s.JS, replay.Config{})
 	must(t, err)
 	for _, id := range []string{"done", "waiting", "pending", "stored", "outbox", "stuck", "Ünï paged"} {
 		ended := s.Await(id, "it has ended", func(s *client.Saga) bool { return s.Status == events.Completed || s.Status == events.Compensated })

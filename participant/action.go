@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/internal/guard"
+	"github.com/sagajet/sagajet/internal/untyped"
 )
 
 // AnyAction is the Name of an action that serves every name that no other has, and every compensation of those.
@@ -74,13 +75,11 @@ func (a Action[In, Out]) untyped() guard.Action {
 	return u
 }
 
-// Untyped returns actions in the form that sagajet's own test tools run. Its result is not part of the API.
-func Untyped(actions ...Handler) (*guard.Actions, error) {
-	list := make([]guard.Action, len(actions))
-	for i, a := range actions {
-		if a != nil {
-			list[i] = a.untyped()
+func init() {
+	untyped.Action = func(handler any) guard.Action {
+		if handler == nil {
+			return guard.Action{}
 		}
+		return handler.(Handler).untyped()
 	}
-	return guard.NewActions(list...)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/sagajet/sagajet/internal/guard"
 	"github.com/sagajet/sagajet/internal/jet"
 	"github.com/sagajet/sagajet/internal/serve"
+	"github.com/sagajet/sagajet/internal/untyped"
 )
 
 const (
@@ -67,21 +68,21 @@ func New(js jetstream.JetStream, config Config, actions ...Handler) (*Participan
 	if js == nil {
 		return nil, errors.New("participant: the JetStream connection is nil")
 	}
-	untyped, err := Untyped(actions...)
+	guarded, err := untyped.Actions(actions...)
 	if err == nil {
-		err = config.check(untyped)
+		err = config.check(guarded)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("participant: %w", err)
 	}
 	config.Retention = cmp.Or(config.Retention, guard.DefaultMemory)
-	if !slices.ContainsFunc(untyped.All(), func(a *guard.Action) bool { return a.Bind == nil }) {
+	if !slices.ContainsFunc(guarded.All(), func(a *guard.Action) bool { return a.Bind == nil }) {
 		config.Concurrency = cmp.Or(config.Concurrency, txConcurrency)
 	}
 	config.Concurrency = cmp.Or(config.Concurrency, defaultConcurrency)
 	config.Drain = cmp.Or(config.Drain, defaultDrain)
 	config.Logger = cmp.Or(config.Logger, slog.Default()).With("service", config.Service)
-	return &Participant{js: js, config: config, actions: untyped, ready: make(chan struct{})}, nil
+	return &Participant{js: js, config: config, actions: guarded, ready: make(chan struct{})}, nil
 }
 
 func (c Config) check(actions *guard.Actions) error {

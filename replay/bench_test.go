@@ -26,7 +26,7 @@ func BenchmarkVerifyAll(b *testing.B) {
 	s := incident.New(b)
 	s.RunAll(incident.IDs("t", *sagas), incident.Transfer{Amount: "5"}, events.Completed)
 	s.Settle()
-	journal, entries := must(replay.Open(b.Context(), s.JS, "")), 0
+	journal, entries := must(replay.Open(b.Context(), s.JS, replay.Config{})), 0
 	for b.Loop() {
 		entries += must(report.CheckAll(b.Context(), journal, (*replay.History).Verify, func(d *replay.Difference) { b.Fatal(d) })).Entries
 	}

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,9 +24,15 @@ import (
 // Journal reads histories from an installation. It writes nothing, and is safe for concurrent use.
 type Journal struct{ store *store.Store }
 
-// Open opens the journal of a namespace. Empty means "default".
-func Open(ctx context.Context, js jetstream.JetStream, namespace string) (*Journal, error) {
-	s, err := store.Open(ctx, js, events.Namespace(namespace))
+// Config configures a Journal. Its zero value is fine.
+type Config struct {
+	// Namespace names the installation. The default is "default".
+	Namespace string
+}
+
+// Open opens an installation's journal. It never closes js.
+func Open(ctx context.Context, js jetstream.JetStream, config Config) (*Journal, error) {
+	s, err := store.Open(ctx, js, events.Namespace(config.Namespace))
 	if err != nil {
 		return nil, err
 	}
@@ -226,99 +231,4 @@ func eventID(body []byte) string {
 		return ""
 	}
 	return event.ID
-}
-
-// Finding is what [Journal.All] found of one saga: its history, or why it has no whole one.
-type Finding struct {
-	// ID is the saga's id, or its key in the state bucket if the record cannot be read.
-	ID      string
-	History *History
-	Err     error
-}
-
-// All visits every saga that had started when it was called. It holds a bounded number of them in memory.
-func (j *Journal) All(ctx context.Context, visit func(Finding) error) error {
-	info, err := j.store.JournalInfo(ctx)
-	if err != nil {
-		return err
-	}
-	b := batcher{Journal: j, startedBy: info.TimeStamp, seen: map[string]bool{}}
-	for more := true; more; {
-		var drafts []*draft
-		var unreadable []Finding
-		if drafts, unreadable, more, err = b.next(ctx); err != nil {
-			return err
-		}
-		if err := j.collect(ctx, drafts); err != nil {
-			return err
-		}
-		if info, err = j.store.JournalInfo(ctx); err != nil {
-			return err
-		}
-		for _, d := range drafts {
-			found := Finding{ID: d.ID, Err: d.whole(info.State.FirstSeq)}
-			if found.Err == nil {
-				found.History = d.History
-			}
-			if err := visit(found); err != nil {
-				return err
-			}
-		}
-		for _, found := range unreadable {
-			if err := visit(found); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// batcher goes through the records in the order of their last write, which keeps a batch's stretch of the journal short.
-type batcher struct {
-	*Journal
-	startedBy time.Time
-	from      uint64
-	seen      map[string]bool
-}
-
-func (b *batcher) next(ctx context.Context) (drafts []*draft, unreadable []Finding, more bool, err error) {
-	const batchSagas, batchBytes = 10_000, 32 << 20
-	positions, _, err := b.store.Positions(ctx)
-	if err != nil {
-		return nil, nil, false, err
-	}
-	size := 0
-	err = b.store.State.Scan(ctx, jet.Range{Filter: record.Heads, From: b.from}, func(entry jet.Entry) error {
-		if b.from = entry.Revision + 1; b.seen[entry.Key] {
-			return nil
-		}
-		r, err := record.Load(entry.Value, entry.Revision, b.store.Source(ctx))
-		if err == nil && entry.Time.After(b.startedBy) && r.Saga.Created.Time().After(b.startedBy) {
-			return nil
-		}
-		var d *draft
-		if b.seen[entry.Key] = true; err == nil {
-			d, err = b.draft(ctx, r, positions)
-		}
-		switch {
-		case errors.Is(err, record.ErrDamaged) || errors.Is(err, record.ErrNewer):
-			unreadable = append(unreadable, Finding{ID: cmp.Or(idIn(entry.Value), entry.Key), Err: err})
-		case err != nil:
-			return err
-		default:
-			drafts, size = append(drafts, d), size+len(d.stored)
-		}
-		if more = len(drafts) >= batchSagas || size >= batchBytes; more {
-			return jet.ErrStop
-		}
-		return nil
-	})
-	return drafts, unreadable, more, err
-}
-
-func idIn(head []byte) string {
-	if h, err := record.ReadHead(head); err == nil {
-		return h.Saga.ID
-	}
-	return ""
 }

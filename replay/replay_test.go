@@ -33,7 +33,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func open(s *incident.Site) *replay.Journal { return must(replay.Open(s.Ctx, s.JS, "")) }
+func open(s *incident.Site) *replay.Journal { return must(replay.Open(s.Ctx, s.JS, replay.Config{})) }
 
 func export(t testing.TB, h *replay.History) []byte {
 	var file bytes.Buffer

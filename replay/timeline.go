@@ -9,6 +9,7 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/describe"
 	"github.com/sagajet/sagajet/internal/machine"
+	"github.com/sagajet/sagajet/internal/view"
 )
 
 // Timeline is the outcome of a replay. Its texts may hold users' text, so whoever shows them escapes them.
@@ -73,7 +74,7 @@ func (h *History) ReplayUntil(entry int) (*Timeline, error) {
 			Input: describe.Input(in), Decisions: decisions(decision.Notes), Status: r.state.Status,
 		}
 	}
-	timeline.Saga = client.View(r.state)
+	timeline.Saga = view.Saga(r.state).(*client.Saga)
 	return timeline, nil
 }
 

@@ -33,7 +33,7 @@ func TestTheReferencesSnippetsHaveNoProblem(t *testing.T) {
 		if strings.HasPrefix(text, "- ") {
 			text = "name: snippet\nsteps:\n" + text
 		}
-		if _, problems := saga.Check("language.md", []byte(text)); len(problems) > 0 {
+		if _, problems := saga.Lint("language.md", []byte(text)); len(problems) > 0 {
 			t.Errorf("%s\n%v", text, saga.Problems(problems))
 		}
 	}

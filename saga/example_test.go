@@ -18,12 +18,12 @@ steps:
 	// transfer.yaml:4:44: step credit: there is no step "debt"; did you mean "debit"?
 }
 
-func ExampleDefinition_Check() {
+func ExampleDefinition_Lint() {
 	transfer := saga.Definition{Name: "transfer", Steps: []saga.Step{
 		{Name: "debit", Do: "bank.debit"},
 		{Name: "credit", Do: "other.credit"},
 	}}
-	for _, problem := range transfer.Check() {
+	for _, problem := range transfer.Lint() {
 		fmt.Println(problem)
 	}
 	// Output:

@@ -28,7 +28,7 @@ const (
 // Parse reads the definitions in a YAML or JSON file, and validates them. The file's name is for messages.
 // The error is of type [Problems].
 func Parse(filename string, data []byte) ([]Definition, error) {
-	definitions, problems := Check(filename, data)
+	definitions, problems := Lint(filename, data)
 	if err := mistakesIn(problems); err != nil {
 		return nil, err
 	}
@@ -49,9 +49,9 @@ func ParseFile(path string) ([]Definition, error) {
 	return Parse(path, data)
 }
 
-// Check is [Parse] with warnings. It returns the definitions that have no mistake, and every problem in the order of
+// Lint is [Parse] with warnings. It returns the definitions that have no mistake, and every problem in the order of
 // the file.
-func Check(filename string, data []byte) ([]Definition, []Problem) {
+func Lint(filename string, data []byte) ([]Definition, []Problem) {
 	r := &report{file: filename}
 	var valid []Definition
 	defined := map[string]int{}

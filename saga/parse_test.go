@@ -163,8 +163,8 @@ func TestAFileHoldsSeveralSagasAndOneMistakeRefusesIt(t *testing.T) {
 	if none, err := saga.Parse("s.yml", broken); none != nil || !errors.As(err, &problems) || problems[0].Line != 6 {
 		t.Errorf("%d definitions, %v", len(none), err)
 	}
-	if valid, _ := saga.Check("s.yml", broken); len(valid) != 1 || valid[0].Name != "checkout" {
-		t.Errorf("Check gives %d definitions", len(valid))
+	if valid, _ := saga.Lint("s.yml", broken); len(valid) != 1 || valid[0].Name != "checkout" {
+		t.Errorf("Lint gives %d definitions", len(valid))
 	}
 }
 
@@ -258,7 +258,7 @@ func BenchmarkRefusal(b *testing.B) {
 			b.Run(want, func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
-					saga.Check("s.yaml", []byte(text))
+					saga.Lint("s.yaml", []byte(text))
 				}
 			})
 		}
@@ -283,7 +283,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, name := range []string{"s.yaml", "s.json"} {
-			definitions, problems := saga.Check(name, []byte(text))
+			definitions, problems := saga.Lint(name, []byte(text))
 			if len(definitions)+len(problems) == 0 {
 				t.Fatal("neither a definition nor a problem")
 			}

@@ -52,7 +52,7 @@ func TestEveryProblemIsReportedWithItsLineAndAHint(t *testing.T) {
 	names, texts := problemCases(t)
 	var cases []string
 	for i, name := range names {
-		_, problems := saga.Check(name, []byte(texts[i]))
+		_, problems := saga.Lint(name, []byte(texts[i]))
 		got := "== " + name + "\n" + texts[i]
 		for _, p := range problems {
 			if got += "! " + p.String() + "\n"; p.Line < 1 || p.Hint == "" {
@@ -65,7 +65,7 @@ func TestEveryProblemIsReportedWithItsLineAndAHint(t *testing.T) {
 }
 
 func TestTheCheckoutExampleHasNoWarning(t *testing.T) {
-	if _, problems := saga.Check("c.yaml", []byte(checkout(t))); len(problems) > 0 {
+	if _, problems := saga.Lint("c.yaml", []byte(checkout(t))); len(problems) > 0 {
 		t.Error(saga.Problems(problems))
 	}
 }

@@ -12,10 +12,10 @@ import (
 )
 
 // Validate reports every mistake in a definition. The error is of type [Problems].
-func (d Definition) Validate() error { return mistakesIn(d.Check()) }
+func (d Definition) Validate() error { return mistakesIn(d.Lint()) }
 
-// Check returns the definition's mistakes and warnings.
-func (d Definition) Check() []Problem {
+// Lint returns the definition's mistakes and warnings.
+func (d Definition) Lint() []Problem {
 	r := new(report)
 	validate(r, d, nil)
 	return r.problems

@@ -14,6 +14,7 @@ import (
 	"github.com/sagajet/sagajet/internal/guard"
 	"github.com/sagajet/sagajet/internal/jsonx"
 	"github.com/sagajet/sagajet/internal/machine"
+	"github.com/sagajet/sagajet/internal/untyped"
 	"github.com/sagajet/sagajet/participant"
 )
 
@@ -41,7 +42,7 @@ func (r *run) openServices() error {
 }
 
 func (r *run) open(s *sagajet.Service) (*service, error) {
-	actions, err := participant.Untyped(s.Actions...)
+	actions, err := untyped.Actions(s.Actions...)
 	if err != nil {
 		return nil, err
 	}

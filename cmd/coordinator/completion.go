@@ -5,7 +5,7 @@ import (
 	"github.com/posener/complete"
 	"github.com/willabides/kongplete"
 
-	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/events"
 )
 
 type completionCmd struct {
@@ -35,7 +35,7 @@ func (c *completionCmd) Run(e *env) error {
 // completeIfAsked prints the candidates and exits, if a shell is asking.
 func completeIfAsked(parser *kong.Kong) {
 	var statuses []string
-	for _, status := range client.Statuses() {
+	for _, status := range events.Statuses() {
 		statuses = append(statuses, string(status))
 	}
 	kongplete.Complete(parser, kongplete.WithPredictors(map[string]complete.Predictor{

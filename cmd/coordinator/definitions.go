@@ -26,7 +26,7 @@ func checkDefinitions(paths []string) (definitions []saga.Definition, problems [
 				problems = append(problems, saga.Problem{Message: err.Error()})
 				continue
 			}
-			found, more := saga.Check(file, data)
+			found, more := saga.Lint(file, data)
 			problems = append(problems, more...)
 			for _, d := range found {
 				if first, taken := defined[d.Name]; !taken {

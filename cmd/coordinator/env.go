@@ -51,7 +51,7 @@ func (e *env) client() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.New(js, client.Config{Namespace: e.nats.Namespace, Confirm: e.confirm})
+	return client.New(js, client.Config{Namespace: e.nats.Namespace, ConfirmTimeout: e.confirm})
 }
 
 func (e *env) journal() (*replay.Journal, error) {
@@ -59,7 +59,7 @@ func (e *env) journal() (*replay.Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return replay.Open(e.ctx, js, e.nats.Namespace)
+	return replay.Open(e.ctx, js, replay.Config{Namespace: e.nats.Namespace})
 }
 
 func (e *env) close() error {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/report"
 )
 
@@ -102,7 +103,7 @@ func count(e *env, sagas *client.Client, filter client.Filter) error {
 		return e.printJSON(counts)
 	}
 	var rows [][]cell
-	for _, status := range append(client.Statuses(), client.Unreadable) {
+	for _, status := range append(events.Statuses(), client.Unreadable) {
 		n, known := counts.ByStatus[status]
 		number := fmt.Sprint(n)
 		if slices.Contains(counts.Approximate, status) {

@@ -77,12 +77,12 @@ func whoAmI() string {
 func (f *operationFlags) operateAll(e *env, sagas *client.Client, bulk client.BulkRequest, done string) error {
 	watched := terminal.Is(os.Stderr)
 	if watched && terminal.Is(os.Stdin) && !f.Yes && !f.DryRun {
-		bulk.Confirm = func(matched []client.Summary) error {
+		bulk.Approve = func(matched []client.Summary) error {
 			return e.ask(fmt.Sprintf("%s %s?", bulk.Operation.Verb, report.Count(len(matched), "saga")))
 		}
 	}
 	if watched {
-		bulk.Progress = func(_ client.Outcome, n, total int) {
+		bulk.Progress = func(_ client.BulkResult, n, total int) {
 			line := fmt.Sprintf("%s: %d of %d", bulk.Operation.Verb, n, total)
 			if n == total {
 				line = strings.Repeat(" ", len(line))
@@ -118,7 +118,7 @@ func (e *env) ask(question string) error {
 }
 
 // printOutcomes lists every saga of a dry run, and otherwise only those that failed.
-func (e *env) printOutcomes(outcomes []client.Outcome, done string, dryRun bool) (failed int) {
+func (e *env) printOutcomes(outcomes []client.BulkResult, done string, dryRun bool) (failed int) {
 	var rows [][]cell
 	unconfirmed := 0
 	for _, o := range outcomes {

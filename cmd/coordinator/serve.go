@@ -141,7 +141,7 @@ func (s *serving) listenHTTP(metrics prometheus.Gatherer) error {
 		return err
 	}
 	s.web, err = httpapi.Listen(nil, s.HTTP, httpapi.Config{
-		Namespace: s.nats.Namespace, Tokens: tokens, Hosts: s.HTTPHost, Confirm: s.confirm, CreateStreams: s.config.CreateStreams,
+		Namespace: s.nats.Namespace, Tokens: tokens, Hosts: s.HTTPHost, ConfirmTimeout: s.confirm, CreateStreams: s.config.CreateStreams,
 		Ready: s.ready, Metrics: promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}), Logger: s.log,
 	})
 	if err == nil {

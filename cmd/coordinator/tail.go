@@ -50,7 +50,7 @@ func (c *tailCmd) Run(e *env) error {
 		tail.Following = func() { e.remark("following the journal; Ctrl-C stops") }
 	}
 	var seen uint
-	err = sagas.Tail(e.ctx, tail, func(event client.Event) error {
+	err = sagas.Tail(e.ctx, tail, func(event client.Message) error {
 		if err := e.printEvent(event); err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func (c *tailCmd) Run(e *env) error {
 	return err
 }
 
-func (e *env) printEvent(event client.Event) error {
+func (e *env) printEvent(event client.Message) error {
 	if e.json {
 		return e.printJSON(event)
 	}

@@ -141,7 +141,7 @@ func TestAChargeThatLandsAfterItsTimeoutIsRefundedOnceWithItsOutput(t *testing.T
 	n.bridge()
 	n.pay("5")
 	n.awaitRequest("/debit", 1)
-	err := n.Client.Tail(n.Ctx, client.TailRequest{}, func(e client.Event) error {
+	err := n.Client.Tail(n.Ctx, client.TailRequest{}, func(e client.Message) error {
 		if bytes.Contains(e.Event, []byte(`"outcome":"pending"`)) {
 			return io.EOF
 		}

@@ -49,7 +49,7 @@ var ErrPassedOver = errors.New("passed over")
 
 // CheckAll checks every saga's history, and tells found of each difference. A damaged record or history is one.
 func CheckAll(ctx context.Context, journal *replay.Journal, check func(*replay.History) error, found func(*replay.Difference)) (t Tally, err error) {
-	err = journal.All(ctx, func(f replay.Finding) error {
+	err = journal.All(ctx, func(f replay.Reading) error {
 		problem := f.Err
 		if problem == nil {
 			if problem = check(f.History); errors.Is(problem, ErrPassedOver) {

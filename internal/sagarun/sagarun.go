@@ -46,7 +46,7 @@ func At(t testing.TB, url string) *Site {
 	s := &Site{T: t, Ctx: natstest.Context(t), URL: url, JS: natstest.Connect(t, url)}
 	s.Log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	var err error
-	if s.Client, err = client.New(s.JS, client.Config{Confirm: natstest.Patience}); err != nil {
+	if s.Client, err = client.New(s.JS, client.Config{ConfirmTimeout: natstest.Patience}); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Client.Close)

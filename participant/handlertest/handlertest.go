@@ -17,6 +17,7 @@ import (
 	"github.com/sagajet/sagajet/internal/guard"
 	"github.com/sagajet/sagajet/internal/jsonx"
 	"github.com/sagajet/sagajet/internal/probe"
+	"github.com/sagajet/sagajet/internal/untyped"
 	"github.com/sagajet/sagajet/participant"
 )
 
@@ -31,7 +32,7 @@ type Service struct {
 // New takes what participant.New does, and uses the Config's Service, Store, Middleware and Logger, none of which is
 // needed. Records are kept in memory unless it has a Store, as a participant.TxAction needs.
 func New(config participant.Config, actions ...participant.Handler) (*Service, error) {
-	untyped, err := participant.Untyped(actions...)
+	guarded, err := untyped.Actions(actions...)
 	if err != nil {
 		return nil, fmt.Errorf("handlertest: %w", err)
 	}
@@ -43,15 +44,15 @@ func New(config participant.Config, actions ...participant.Handler) (*Service, e
 			return nil, fmt.Errorf("handlertest: %w", err)
 		}
 	}
-	s := &Service{name: cmp.Or(config.Service, "test"), actions: untyped, clock: probe.NewClock(time.Now())}
-	for _, a := range untyped.All() {
+	s := &Service{name: cmp.Or(config.Service, "test"), actions: guarded, clock: probe.NewClock(time.Now())}
+	for _, a := range guarded.All() {
 		if a.Bind != nil && a.Bind(config.Store) == nil {
 			return nil, fmt.Errorf("handlertest: action %q works in a transaction: set Config.Store to a store that gives one", a.Name)
 		}
 		do := a.Do
 		a.Do = func(ctx context.Context, in *guard.Invocation) guard.Answer { return maybeLose(ctx, do(ctx, in)) }
 	}
-	g := guard.New(guard.Config{Store: config.Store, Clock: s.clock, Token: mathrand.Uint64, Prefix: "handlertest.", Logger: config.Logger}, untyped)
+	g := guard.New(guard.Config{Store: config.Store, Clock: s.clock, Token: mathrand.Uint64, Prefix: "handlertest.", Logger: config.Logger}, guarded)
 	s.handle = func(ctx context.Context, req *participant.Request) participant.Reply {
 		return participant.Reply(g.Handle(ctx, (*guard.Request)(req)))
 	}

@@ -33,7 +33,7 @@ func Example() {
 	check(err)
 	// The order would be inserted here, through tx.
 	check(errors.Join(
-		box.Start(ctx, tx, outbox.Start{Name: "checkout", ID: "order-7", Input: map[string]int{"total": 1990}}),
+		box.Start(ctx, tx, outbox.StartRequest{Name: "checkout", ID: "order-7", Input: map[string]int{"total": 1990}}),
 		box.Emit(ctx, tx, outbox.Event{Subject: "shop.orders", Type: "shop.order.placed", Data: map[string]int{"order": 7}}),
 	))
 	check(tx.Commit())

@@ -60,9 +60,9 @@ func New[Tx any](table Table[Tx], config Config) (*Outbox[Tx], error) {
 	return &Outbox[Tx]{table, config}, nil
 }
 
-// Start is a saga to run. Nobody waits for the coordinator's verdict, so it parks a start whose name it does not know,
-// or whose id another saga has.
-type Start struct {
+// StartRequest is a saga to run. Nobody waits for the coordinator's verdict, so it parks a start whose name it does not
+// know, or whose id another saga has.
+type StartRequest struct {
 	// Name is the definition's. Both it and ID are needed.
 	Name, ID string
 	// Input is any value that can be written as JSON.
@@ -72,7 +72,7 @@ type Start struct {
 }
 
 // Start makes a saga run if tx commits.
-func (o *Outbox[Tx]) Start(ctx context.Context, tx Tx, s Start) error {
+func (o *Outbox[Tx]) Start(ctx context.Context, tx Tx, s StartRequest) error {
 	input, err := payload("the input", s.Input)
 	if err = cmp.Or(events.CheckName("the saga's name", s.Name), events.CheckID(s.ID), err); err != nil {
 		return fmt.Errorf("outbox: %w", err)

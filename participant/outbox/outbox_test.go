@@ -66,7 +66,7 @@ func (s *shop) order(end func(*sql.Tx) error, subject string, ids ...string) {
 	tx, err := s.db.Begin()
 	must(s.T, err)
 	for _, id := range ids {
-		must(s.T, s.box.Start(s.Context(), tx, outbox.Start{Name: "checkout", ID: id, Input: json.RawMessage(`[9007199254740993,19.90]`)}))
+		must(s.T, s.box.Start(s.Context(), tx, outbox.StartRequest{Name: "checkout", ID: id, Input: json.RawMessage(`[9007199254740993,19.90]`)}))
 		must(s.T, s.box.Emit(s.Context(), tx, outbox.Event{Subject: subject, Type: "shop.placed", Data: id}))
 	}
 	must(s.T, end(tx))
@@ -139,7 +139,7 @@ func TestAPgxTransactionStartsASaga(t *testing.T) {
 	must(t, err)
 	for id, fault := range map[string]error{"kept": nil, "dropped": errors.New("roll back")} {
 		_ = pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
-			return errors.Join(box.Start(ctx, tx, outbox.Start{Name: "checkout", ID: id}), fault)
+			return errors.Join(box.Start(ctx, tx, outbox.StartRequest{Name: "checkout", ID: id}), fault)
 		})
 	}
 	natstest.Run(t, func(ctx context.Context) error { return box.Relay(ctx, s.bus.JS) })
@@ -190,15 +190,15 @@ func TestBadMessagesAreRefusedBeforeTheyAreWritten(t *testing.T) {
 	must(t, err)
 	box, err := outbox.New(store, quiet)
 	must(t, err)
-	start := func(s outbox.Start) error { return box.Start(t.Context(), nil, s) }
+	start := func(s outbox.StartRequest) error { return box.Start(t.Context(), nil, s) }
 	emit := func(subject, kind string) error {
 		return box.Emit(t.Context(), nil, outbox.Event{Subject: subject, Type: kind})
 	}
 	for want, err := range map[string]error{
-		"the saga id is empty":      start(outbox.Start{Name: "a"}),
-		"the saga's name":           start(outbox.Start{Name: "a b", ID: "1"}),
-		"may have 256 KiB":          start(outbox.Start{Name: "a", ID: "1", Input: strings.Repeat("x", events.MaxPayloadBytes)}),
-		"cannot be written as JSON": start(outbox.Start{Name: "a", ID: "1", Input: json.RawMessage("{")}),
+		"the saga id is empty":      start(outbox.StartRequest{Name: "a"}),
+		"the saga's name":           start(outbox.StartRequest{Name: "a b", ID: "1"}),
+		"may have 256 KiB":          start(outbox.StartRequest{Name: "a", ID: "1", Input: strings.Repeat("x", events.MaxPayloadBytes)}),
+		"cannot be written as JSON": start(outbox.StartRequest{Name: "a", ID: "1", Input: json.RawMessage("{")}),
 		"the event's type":          emit("a", ""),
 		"with no space":             emit("a b", "t"),
 		"a wildcard":                emit("a.*", "t"),

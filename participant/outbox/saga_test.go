@@ -26,7 +26,7 @@ func TestAHandlersTransactionStartsASagaAndAStartThatCannotRunIsParked(t *testin
 	natstest.Run(t, func(ctx context.Context) error { return box.Relay(ctx, site.JS) })
 	site.ServeWith(t.Context(), participant.Config{Service: "shop", Store: store}, sqlguard.TxAction[string, any]{
 		Name: "place", Do: func(ctx context.Context, tx *sql.Tx, call participant.Call[string]) (any, error) {
-			err := box.Start(ctx, tx, outbox.Start{Name: call.Input, ID: call.SagaID + "-next"})
+			err := box.Start(ctx, tx, outbox.StartRequest{Name: call.Input, ID: call.SagaID + "-next"})
 			if call.SagaID == "declined" {
 				return nil, participant.Decline("sold_out", "")
 			}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sagajet/sagajet/bus/embedded"
 	"github.com/sagajet/sagajet/client"
-	"github.com/sagajet/sagajet/inspector"
+	"github.com/sagajet/sagajet/internal/inspector"
 )
 
 // Most programs get the inspector from httpapi.Listen, which adds the API and the checks on who may ask.

@@ -18,7 +18,7 @@ import (
 // serve runs the inspector with the API that its buttons post to.
 func serve(s *sagarun.Site, config httpapi.Config) string {
 	s.T.Helper()
-	config.Logger, config.Confirm = s.Log, natstest.Patience
+	config.Logger, config.ConfirmTimeout = s.Log, natstest.Patience
 	server, err := httpapi.Listen(s.JS, "127.0.0.1:0", config)
 	if err != nil {
 		s.T.Fatal(err)

@@ -76,7 +76,7 @@ func (in *inspector) overview(r *http.Request, f *frame) error {
 		return err
 	}
 	o.Tiles, o.Sagas = tiles(counts, filter), page.Sagas
-	for _, status := range client.Statuses() {
+	for _, status := range events.Statuses() {
 		o.Statuses = append(o.Statuses, string(status))
 	}
 	if given := query.Get("status"); given != "" && !slices.Contains(o.Statuses, given) {
@@ -101,7 +101,7 @@ func pageLink(query url.Values, after string) string {
 }
 
 func tiles(counts client.Counts, filter client.Filter) (list []tile) {
-	for _, status := range client.Statuses() {
+	for _, status := range events.Statuses() {
 		list = append(list, tile{
 			Name: string(status), Link: "./?status=" + string(status), Count: counts.ByStatus[status],
 			Approximate: slices.Contains(counts.Approximate, status), Current: slices.Equal(filter.Status, []events.Status{status}),
