@@ -57,17 +57,17 @@ func TestSagajetAndTheFloorRunWithNoPeer(t *testing.T) {
 			writes[r.Variant+" "+string(r.Workload)] = r.Writes
 		}
 	}
-	if measured != 12 || strings.Count(out, `"absent":true`) != 2 {
-		t.Errorf("want 12 results and 2 absent peers:\n%s", out)
+	if measured != 16 || strings.Count(out, `"absent":true`) != 2 {
+		t.Errorf("want 16 results and 2 absent peers:\n%s", out)
 	}
 	if plain, guarded := writes["unguarded succeed"], writes["guarded succeed"]; plain < 1+2*stepCount || guarded < plain+stepCount || writes["guarded compensate"] <= guarded {
 		t.Errorf("the floor lacks the writes of commands, guards or compensations: %v", writes)
 	}
-	if out, err = bench(t, "--load", saved, "--chart", drawing); err != nil || strings.Count(out, "% of the floor") != 6 {
+	if out, err = bench(t, "--load", saved, "--chart", drawing); err != nil || strings.Count(out, "% of the floor") != 8 {
 		t.Errorf("redrawing: %v\n%s", err, out)
 	}
-	if svg, err := os.ReadFile(drawing); err != nil || bytes.Count(svg, []byte(`class="sagajet"`)) != 6 {
-		t.Errorf("want 6 bars for sagajet: %v\n%s", err, svg)
+	if svg, err := os.ReadFile(drawing); err != nil || bytes.Count(svg, []byte(`class="sagajet"`)) != 8 {
+		t.Errorf("want 8 bars for sagajet: %v\n%s", err, svg)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,15 +20,27 @@ import (
 
 // Each guard has a service, and a saga of the same name.
 const (
-	servicePlain = "plain"
-	serviceKV    = "guarded"
-	serviceSQL   = "ledger"
+	servicePlain     = "plain"
+	serviceForgetful = "forgetful"
+	serviceKV        = "guarded"
+	serviceSQL       = "ledger"
 )
+
+// forgetfulStore keeps nothing. An unguarded action may not have a compensation, so this is how one runs with no guard.
+type forgetfulStore struct{}
+
+func (forgetfulStore) Load(context.Context, string) ([]byte, uint64, error) { return nil, 0, nil }
+
+func (forgetfulStore) Swap(_ context.Context, _ string, _ []byte, revision uint64, _ time.Time) (uint64, error) {
+	return revision + 1, nil
+}
 
 func serviceFor(variant string, w workload) string {
 	switch {
 	case w == postgres:
 		return serviceSQL
+	case variant == variantUnguarded && w == compensate:
+		return serviceForgetful
 	case variant == variantUnguarded:
 		return servicePlain
 	}
@@ -37,7 +50,7 @@ func serviceFor(variant string, w workload) string {
 func hasUndo(service string, step int) bool { return service != servicePlain && step != lastStep }
 
 func definitions() (list []saga.Definition) {
-	for _, service := range []string{servicePlain, serviceKV, serviceSQL} {
+	for _, service := range []string{servicePlain, serviceForgetful, serviceKV, serviceSQL} {
 		definition := saga.Definition{Name: service}
 		for step := range stepCount {
 			s := saga.Step{Name: stepName(step), Do: service + "." + stepName(step)}
@@ -110,7 +123,10 @@ func hasDefinitions(ctx context.Context, c *client.Client) error {
 
 func (r *rig) serveSteps(ctx context.Context, js jetstream.JetStream, service string) (err error) {
 	config := participant.Config{Service: service, Logger: warnings()}
-	if service == serviceSQL {
+	switch service {
+	case serviceForgetful:
+		config.Store = forgetfulStore{}
+	case serviceSQL:
 		if config.Store, err = pgxguard.New(r.ledger.pool, pgxguard.Config{CreateSchema: true}); err != nil {
 			return err
 		}

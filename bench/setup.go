@@ -46,8 +46,8 @@ func (s setup) name() string {
 	return s.Engine + " (" + s.Variant + ")"
 }
 
-// runs is false for an unguarded action with a compensation, which sagajet refuses, or with an effect.
-func (s setup) runs(w workload) bool { return s.Variant != variantUnguarded || w == succeed }
+// runs is false for an effect with no guard, since the peers protect theirs too.
+func (s setup) runs(w workload) bool { return s.Variant != variantUnguarded || w != postgres }
 
 // absence says why an engine is not measured.
 type absence struct {
