@@ -114,7 +114,8 @@ func (c *Client) ask(ctx context.Context, r *request.Request) (Result, error) {
 	verdict, err := conn.sender.Ask(ctx, r, patience)
 	result := Result{ID: r.Saga()}
 	switch {
-	case err != nil && verdict.Seq != 0 && patience > 0 && ctx.Err() != nil: // it is stored, which is what was asked
+	case err != nil && verdict.Seq != 0 && patience > 0 && ctx.Err() != nil:
+		return result, nil //nolint:nilerr // it is stored, which is what was asked
 	case err != nil:
 		return result, err
 	case verdict.Refusal != nil:

@@ -78,7 +78,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 
 func unlessStopped(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // a stop is no failure
 	}
 	return err
 }

@@ -24,12 +24,12 @@ import (
 	"github.com/sagajet/sagajet/participant"
 )
 
-// cli runs the coordinator command to its end, and returns all that it wrote.
-func cli(t testing.TB, wantCode int, args ...string) string {
+// cli runs the coordinator command to its end, which must be a success, and returns all that it wrote.
+func cli(t testing.TB, args ...string) string {
 	t.Helper()
 	p := proctest.Start(t, strings.Join(args, " "), nil, append([]string{"coordinator"}, args...)...)
-	if code := p.Wait(); code != wantCode {
-		t.Fatalf("%s exited with %d, want %d", p.Name, code, wantCode)
+	if code := p.Wait(); code != 0 {
+		t.Fatalf("%s exited with %d", p.Name, code)
 	}
 	return p.Output()
 }
@@ -55,7 +55,7 @@ func startGuarded(t testing.TB, domain string, roles map[string][]string) *guard
 		settings, g.common = "domain: "+domain, append(g.common, "--js-domain", domain)
 	}
 	for user, role := range roles {
-		printed := cli(t, 0, append(append([]string{"permissions"}, role...), g.common...)...)
+		printed := cli(t, append(append([]string{"permissions"}, role...), g.common...)...)
 		g.inboxes[user] = regexp.MustCompile(`--inbox-prefix (\w+)`).FindStringSubmatch(printed)[1]
 		users += fmt.Sprintf("{user: %s, password: %[1]s\n%s}\n", user, printed)
 	}
@@ -113,7 +113,7 @@ func TestPrintedPermissionsAreEnoughAndKeepServicesApart(t *testing.T) {
 			  - {name: tell, emit: {subject: shop.done, type: done}}`)
 			serve := proctest.Start(t, "coordinator", nil, g.as("coordinator", "coordinator", "serve", "--sagas", definition, "--max-bytes", "64MiB")...)
 			serve.Await("msg=ready")
-			cli(t, 0, g.as("admin", "provision", "stock", "pay")...)
+			cli(t, g.as("admin", "provision", "stock", "pay")...)
 			for _, service := range []string{"stock", "pay"} {
 				p, err := participant.New(g.connect(service, domain), participant.Config{Service: service, Namespace: "shop"}, noOp("take", new(atomic.Int64)))
 				must(t, err)
@@ -134,10 +134,10 @@ func TestPrintedPermissionsAreEnoughAndKeepServicesApart(t *testing.T) {
 			must(t, err)
 			must(t, s.Err())
 			heard.await(t, "the subscriber has heard of the end")
-			cli(t, 0, g.as("observer", "replay", "o-1", "--verify")...)
-			cli(t, 0, g.as("observer", "ls")...)
-			cli(t, 0, g.as("operator", "define", definition)...)
-			cli(t, 0, g.as("operator", "doctor")...)
+			cli(t, g.as("observer", "replay", "o-1", "--verify")...)
+			cli(t, g.as("observer", "ls")...)
+			cli(t, g.as("operator", "define", definition)...)
+			cli(t, g.as("operator", "doctor")...)
 			if log := serve.Output(); strings.Contains(strings.ToLower(log), "permission") || strings.Contains(log, "4242") {
 				t.Errorf("the coordinator's log has a refusal or a payload:\n%s", log)
 			}

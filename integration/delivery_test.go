@@ -233,7 +233,7 @@ func TestEveryMessageInTheJournalIsAValidCloudEvent(t *testing.T) {
 	p.onCharge = func(call) error { return errLost }
 	p.serve()
 	p.Start("pay", "Ünï/çode", map[string]any{"a": "<b>"})
-	p.settled("Ünï/çode", events.Compensated)
+	p.compensated("Ünï/çode")
 	types := map[string]bool{}
 	err := jet.Scan(p.Ctx, p.Store().JournalStream(), jet.Range{Filter: "sagajet.>"}, func(m jet.Message) error {
 		var e cloudevent.Event

@@ -37,8 +37,8 @@ func TestCompensationThatOvertakesItsChargeLeavesATombstone(t *testing.T) {
 	}))
 	p.serve()
 	p.Start("pay", "s", nil)
-	p.cancel("s")
-	p.settled("s", events.Compensated)
+	p.cancel()
+	p.compensated("s")
 	release.open()
 	refused.await(t, "the late charge is refused")
 	p.expect(0)
@@ -69,7 +69,7 @@ func TestSlowChargeIsRefundedWithItsOutputBeforeTheSagaIsCompensated(t *testing.
 		t.Fatalf("while the charge is under way: %+v, %v", s, err)
 	}
 	lands.open()
-	if s := p.settled("s", events.Compensated); s.Error.Code != events.CodeTimeout || !s.Steps[0].Late {
+	if s := p.compensated("s"); s.Error.Code != events.CodeTimeout || !s.Steps[0].Late {
 		t.Errorf("error %v, step %+v", s.Error, s.Steps[0])
 	}
 	p.expect(1, refund{"s:pay/undo", false})
@@ -83,7 +83,7 @@ func TestChargeWhoseResponsesAreAllLostIsRefundedBlind(t *testing.T) {
 	}
 	p.serve()
 	p.Start("pay", "s", nil)
-	if s := p.settled("s", events.Compensated); s.Steps[0].Attempts != 5 {
+	if s := p.compensated("s"); s.Steps[0].Attempts != 5 {
 		t.Errorf("%d attempts, want 5", s.Steps[0].Attempts)
 	}
 	p.expect(1, refund{"s:pay/undo", true})
@@ -112,8 +112,8 @@ func TestChargeThatLandsAfterABlindRefundIsRefundedByTheRecheck(t *testing.T) {
 		return nil
 	}
 	p.dieMidCall(func() {})
-	p.cancel("s")
-	p.settled("s", events.Compensated)
+	p.cancel()
+	p.compensated("s")
 	p.expect(1, refund{"s:pay/undo/2", true})
 }
 
@@ -128,10 +128,10 @@ func TestCompensationToldToWaitRunsBlindOnceTheChargesHolderHasDied(t *testing.T
 	p.claim = 5 * time.Second
 	p.dieMidCall(func() {
 		p.land("s:pay")
-		p.cancel("s")
+		p.cancel()
 		toldToWait.await(t, "the compensation is told to wait")
 	})
-	p.settled("s", events.Compensated)
+	p.compensated("s")
 	p.expect(1, refund{"s:pay/undo", true})
 }
 
@@ -152,7 +152,7 @@ func TestDeclineAfterAnAttemptThatTookEffectIsStillCompensated(t *testing.T) {
 	})
 	p.serve()
 	p.Start("pay", "s", nil)
-	if s := p.settled("s", events.Compensated); s.Error.Code != "limit" {
+	if s := p.compensated("s"); s.Error.Code != "limit" {
 		t.Errorf("error %v", s.Error)
 	}
 	p.expect(1, refund{"s:pay/undo", true})
@@ -174,7 +174,7 @@ func TestRefundWhoseReplyIsLostHappensOnce(t *testing.T) {
 	})
 	p.serve()
 	p.Start("pay", "s", nil)
-	p.settled("s", events.Compensated)
+	p.compensated("s")
 	p.expect(1, refund{"s:pay/undo", false})
 	if keys := slices.Compact(p.refundCalls()); len(keys) != 1 || replies.Load() < 2 {
 		t.Errorf("keys %v, after %d replies", keys, replies.Load())
@@ -190,7 +190,7 @@ func TestTwoEqualRefundsHaveDistinctKeys(t *testing.T) {
 	  - {name: stop, fail: {code: stop, message: on purpose}}`)
 	p.serve()
 	p.Start("pay", "s", map[string]any{"account": "a", "amount": 10})
-	p.settled("s", events.Compensated)
+	p.compensated("s")
 	p.expect(2, refund{"s:second/undo", false}, refund{"s:first/undo", false})
 }
 
@@ -210,7 +210,7 @@ func TestStepWithNoCompensationThatSucceedsLateIsOwed(t *testing.T) {
 	}
 	lands.open()
 	p.Await("s", "the success is known", func(s *client.Saga) bool { return s.Steps[0].Late })
-	p.settled("s", events.Compensated, "pay")
+	p.compensated("s", "pay")
 }
 
 func TestCompensationHasItsOwnBudget(t *testing.T) {
@@ -227,7 +227,7 @@ func TestCompensationHasItsOwnBudget(t *testing.T) {
 	}
 	p.serve()
 	p.Start("pay", "s", nil)
-	if step := p.settled("s", events.Compensated).Steps[0]; step.Attempts != 2 || step.Compensation.Attempts != 2 {
+	if step := p.compensated("s").Steps[0]; step.Attempts != 2 || step.Compensation.Attempts != 2 {
 		t.Errorf("%d attempts, and %d of the compensation", step.Attempts, step.Compensation.Attempts)
 	}
 	p.expect(1, refund{"s:pay/undo", true})
@@ -243,7 +243,7 @@ func TestChargeStillPendingAfterBothBlindRunsStaysOwed(t *testing.T) {
 	p.around = hold(began, isNotCommand)
 	p.serve()
 	p.Start("pay", "s", nil)
-	p.settled("s", events.Compensated, "pay")
+	p.compensated("s", "pay")
 	if keys := slices.Compact(p.refundCalls()); !slices.Equal(keys, []string{"s:pay/undo", "s:pay/undo/2"}) {
 		t.Errorf("the runs had keys %v", keys)
 	}
@@ -262,8 +262,8 @@ func TestPendingChargeOfACancelledSagaIsRefundedOnceItSettles(t *testing.T) {
 	p.serve()
 	p.Start("pay", "s", nil)
 	pending.await(t, "the charge is pending")
-	p.cancel("s")
+	p.cancel()
 	settles.open()
-	p.settled("s", events.Compensated)
+	p.compensated("s")
 	p.expect(1, refund{"s:pay/undo", false})
 }

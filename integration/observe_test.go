@@ -171,7 +171,7 @@ func TestDoctorFindsEachPlantedFaultAndSaysWhatToDo(t *testing.T) {
 	finds(doctor.Fine, "every action that a definition needs is served")
 	finds(doctor.Fine, "syncs each write", "--monitor", "http://"+monitor)
 	finds(doctor.Warning, "one copy")
-	cli(t, 0, "doctor", "-s", site.URL)
+	cli(t, "doctor", "-s", site.URL)
 
 	unsynced := proctest.Address(t)
 	proctest.StartNATS(t, "", "http: "+unsynced)

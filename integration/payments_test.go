@@ -170,19 +170,19 @@ func both(outer, inner participant.Middleware) participant.Middleware {
 func isCommand(req *participant.Request) bool    { return req.Phase == events.PhaseDo }
 func isNotCommand(req *participant.Request) bool { return req.Phase != events.PhaseDo }
 
-func (p *payments) cancel(id string) {
+func (p *payments) cancel() {
 	p.T.Helper()
-	if _, err := p.Client.Cancel(p.Ctx, id, "test"); err != nil {
+	if _, err := p.Client.Cancel(p.Ctx, "s", "test"); err != nil {
 		p.T.Fatal(err)
 	}
 }
 
-// settled waits for a status with no recheck to come, and checks what is owed.
-func (p *payments) settled(id string, status events.Status, owed ...string) *client.Saga {
+// compensated waits for that status with no recheck to come, and checks what is owed.
+func (p *payments) compensated(id string, owed ...string) *client.Saga {
 	p.T.Helper()
 	s := p.Await(id, "the saga has settled", func(s *client.Saga) bool { return s.Status.Ended() && s.Due.IsZero() })
-	if s.Status != status || !slices.Equal(s.Owed, owed) {
-		p.T.Fatalf("the saga is %s and owes %v, want %s and %v (%v)", s.Status, s.Owed, status, owed, s.Err())
+	if s.Status != events.Compensated || !slices.Equal(s.Owed, owed) {
+		p.T.Fatalf("the saga is %s and owes %v, want compensated and %v (%v)", s.Status, s.Owed, owed, s.Err())
 	}
 	return s
 }

@@ -64,12 +64,12 @@ func TestCachedNothingFoundIsFollowedByARunWithAFreshKey(t *testing.T) {
 	}
 	thaw := p.frozenCharge()
 	kill := p.serve()
-	p.cancel("s")
+	p.cancel()
 	foundNothing.await(t, "the blind refund has found nothing")
 	kill()
 	thaw()
 	p.serve()
-	p.settled("s", events.Compensated)
+	p.compensated("s")
 	p.expect(1, refund{"s:pay/undo/2", false})
 }
 
@@ -85,12 +85,12 @@ func TestLateSuccessDuringTheRecheckStartsNoThirdRun(t *testing.T) {
 	})
 	thaw := p.frozenCharge()
 	p.serve()
-	p.cancel("s")
+	p.cancel()
 	recheckSent.await(t, "the recheck is in flight")
 	thaw()
 	p.Await("s", "the late success is known", func(s *client.Saga) bool { return s.Steps[0].Late })
 	release.open()
-	if undo := p.settled("s", events.Compensated).Steps[0].Compensation; undo.Run != 2 {
+	if undo := p.compensated("s").Steps[0].Compensation; undo.Run != 2 {
 		t.Errorf("%d runs, want 2", undo.Run)
 	}
 	p.expect(1, refund{"s:pay/undo/2", false})
@@ -120,7 +120,7 @@ func TestDuplicateAnswerToRunOneSettlesNothingOfRunTwo(t *testing.T) {
 		t.Fatalf("after the duplicate: %+v", s)
 	}
 	release.open()
-	p.settled("s", events.Compensated)
+	p.compensated("s")
 	p.expect(1, refund{"s:pay/undo/2", true})
 }
 
@@ -151,6 +151,6 @@ func TestDeclineOfARedeliveredAttemptSaysThatOneIsUnknown(t *testing.T) {
 	if r := decline.Load(); r.Attempt != 1 || !r.UnknownAttempt {
 		t.Errorf("the decline is %+v", r)
 	}
-	p.settled("s", events.Compensated)
+	p.compensated("s")
 	p.expect(1, refund{"s:pay/undo", true})
 }

@@ -38,8 +38,8 @@ func (s Site) api(verb string, streams ...string) (subjects []string) {
 	return subjects
 }
 
-func (s Site) keys(bucket, filter string) []string {
-	subjects := []string{"$KV." + bucket + "." + filter}
+func (s Site) keys(bucket string) []string {
+	subjects := []string{"$KV." + bucket + ".>"}
 	if s.Domain != "" {
 		subjects = append(subjects, "$JS."+s.Domain+".API."+subjects[0])
 	}
@@ -98,7 +98,7 @@ func (s Site) Coordinator(outside Outside) Permissions {
 		s.scan(own...), s.triggers(outside), outside.Subjects, s.api("STREAM.INFO.%", "*"), // its metrics measure the guard buckets
 		s.api("STREAM.CREATE.%", own...), s.api("STREAM.UPDATE.%", s.journal()), s.api("CONSUMER.LIST.%", s.journal()),
 		s.api("STREAM.PURGE.%", s.journal(), s.state()), s.api("STREAM.MSG.DELETE.%", s.state(), s.meta()),
-		s.keys(jet.StateBucket(s.Namespace), ">"), s.keys(jet.MetaBucket(s.Namespace), ">"),
+		s.keys(jet.StateBucket(s.Namespace)), s.keys(jet.MetaBucket(s.Namespace)),
 		s.subjects("in.*.start", "in.*.signal", "in.*.operation", "in.*.timer", "in.*.result."+events.EmitService, "in.all.*",
 			"cmd.*", "event.>", "notice.>", "early"),
 	), "notice.>", "in.all.defined")
@@ -120,7 +120,7 @@ func (s Site) Observer() Permissions {
 func (s Site) Operator(outside Outside) Permissions {
 	return s.grant("operator", slices.Concat(
 		s.requests(), s.scan(s.journal(), s.state(), s.meta()), s.triggers(outside), s.subjects("in.all.defined"),
-		s.keys(jet.MetaBucket(s.Namespace), ">"), s.api("STREAM.MSG.DELETE.%", s.meta()), s.api("STREAM.INFO.%", "*"),
+		s.keys(jet.MetaBucket(s.Namespace)), s.api("STREAM.MSG.DELETE.%", s.meta()), s.api("STREAM.INFO.%", "*"),
 	), "notice.>")
 }
 
@@ -129,7 +129,7 @@ func (s Site) Operator(outside Outside) Permissions {
 func (s Site) Service(name string, outbox bool) Permissions {
 	bucket := jet.GuardBucket(s.Namespace, name)
 	publish := slices.Concat(s.api("STREAM.INFO.%", s.journal()), s.pull(s.journal(), jet.ServiceConsumer(name)),
-		s.read(jet.BucketStream(bucket)), s.keys(bucket, ">"), s.subjects("in.*.result."+name))
+		s.read(jet.BucketStream(bucket)), s.keys(bucket), s.subjects("in.*.result."+name))
 	if outbox {
 		publish = slices.Concat(publish, s.subjects("in.*.start"), s.api("STREAM.INFO.%", s.state()))
 	}

@@ -76,10 +76,11 @@ func (e *exam) services(ctx context.Context) error {
 
 func (e *exam) service(ctx context.Context, service string, actions []string) error {
 	info, err := e.consumer(ctx, service)
-	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+	absent := errors.Is(err, jetstream.ErrConsumerNotFound)
+	if err != nil && !absent {
 		return err
 	}
-	if err != nil || !active(info) {
+	if absent || !active(info) {
 		e.report(Problem, "start the service, or a bridge to it", "nobody serves %s, which definitions need for %s", service, strings.Join(actions, ", "))
 		return nil
 	}

@@ -83,7 +83,7 @@ func Consume(ctx context.Context, js jetstream.JetStream, config jetstream.Consu
 		}
 	})
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // a stop is no failure
 	}
 	return err
 }

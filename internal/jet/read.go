@@ -32,7 +32,7 @@ type Range struct {
 	HeadersOnly bool
 }
 
-// ErrStop, returned by a visitor, ends a Scan with no error.
+// ErrStop is what a visitor returns to end a Scan with no error.
 var ErrStop = errors.New("stop scanning")
 
 const (
@@ -84,19 +84,19 @@ func openReader(ctx context.Context, stream jetstream.Stream, r Range, filters [
 
 var errGap = errors.New("a delivery was lost")
 
-func (r *reader) next(opts ...jetstream.NextOpt) (m Message, pending uint64, err error) {
+func (r *reader) next(opts ...jetstream.NextOpt) (Message, error) {
 	msg, err := r.messages.Next(opts...)
 	if err != nil {
-		return Message{}, 0, err
+		return Message{}, err
 	}
 	meta, err := msg.Metadata()
 	if err != nil {
-		return Message{}, 0, err
+		return Message{}, err
 	}
 	if r.delivered++; meta.Sequence.Consumer != r.delivered {
-		return Message{}, 0, errGap
+		return Message{}, errGap
 	}
-	return Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp}, meta.NumPending, nil
+	return Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp}, nil
 }
 
 func (r *reader) close() {
@@ -130,7 +130,7 @@ func Follow(ctx context.Context, stream jetstream.Stream, filters []string, from
 		defer r.close()
 		pause.Reset()
 		for {
-			m, _, err := r.next()
+			m, err := r.next()
 			if err != nil {
 				return err
 			}
@@ -188,7 +188,7 @@ func (s *scan) run(ctx context.Context) error {
 	}
 	defer r.close()
 	for rounds, idle := 0, 0; ; {
-		m, _, err := r.next(jetstream.NextMaxWait(250 * time.Millisecond))
+		m, err := r.next(jetstream.NextMaxWait(250 * time.Millisecond))
 		switch {
 		case errors.Is(err, nats.ErrTimeout) && idle < 12:
 			idle++ // the last message may have been deleted meanwhile

@@ -81,7 +81,7 @@ func (t *trial) auditStep(s *machine.State, name string, step *machine.Step) {
 	case stands && source.Pivot && s.RollingBack:
 		broken("is a pivot that took effect")
 	case s.Status != events.Compensated || !source.compensated():
-	case stands && source.Emit == nil && !(step.Undo != nil && step.Undo.StillPending):
+	case stands && source.Emit == nil && (step.Undo == nil || !step.Undo.StillPending):
 		broken("was not undone")
 	case source.Do != "" && source.Compensate.With == nil && a.sent != 0 && a.undoSent == 0:
 		broken("was never sent its compensation")

@@ -52,8 +52,6 @@ func (t *trial) account(step string) *account {
 	return a
 }
 
-func (a *account) stands() bool { return a.effects > a.refunds }
-
 func (a *account) charge(key string) *charge {
 	if a.charges[key] == nil {
 		if a.charges == nil {
