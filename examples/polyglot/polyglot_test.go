@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -79,7 +80,9 @@ func TestANativeTypeScriptParticipantPassesTheCheckAndTakesPartInASaga(t *testin
 	if code != 0 || strings.Count(printed, "\npassed ") != 9 {
 		t.Errorf("the check ended with %d: %s", code, printed)
 	}
-	if s := site.Run("evening", "Ünï *", nil); s.Status != events.Compensated || string(s.Step("table").Output) != `{"table":2}` {
+	const party = `{"card":9007199254740993,"deposit":19.90,"notes":["\"},:\\",{"input":[]}]}`
+	s := site.Run("evening", "Ünï *", json.RawMessage(party))
+	if s.Status != events.Compensated || string(s.Step("table").Output) != `{"table":2,"party":`+party+`}` {
 		t.Errorf("the saga ended as %+v", s)
 	}
 	if got := strings.Join(o.all(`^((?:book|release) .*)$`), ", "); got != "book 1, release 1, book 2, release 2" {
@@ -92,10 +95,10 @@ func TestWithItsTombstoneRemovedItFails(t *testing.T) {
 	sound, faulty := script(t, "native"), filepath.Join(built, "faulty")
 	must(t, os.CopyFS(faulty, os.DirFS(sound)))
 	defer os.RemoveAll(faulty)
-	guard, err := os.ReadFile(filepath.Join(sound, "guard.js"))
+	rules, err := os.ReadFile(filepath.Join(sound, "rules.js"))
 	must(t, err)
-	patched := strings.Replace(string(guard), "close() {", "close() { if (this.neverRan()) return;", 1)
-	must(t, os.WriteFile(filepath.Join(faulty, "guard.js"), []byte(patched), 0o600))
+	patched := strings.Replace(string(rules), `record.closed = "undo";`, `if (!neverRan(forward)) record.closed = "undo";`, 1)
+	must(t, os.WriteFile(filepath.Join(faulty, "rules.js"), []byte(patched), 0o600))
 
 	_, _, printed, code := checkNative(t, filepath.Join(faulty, "main.js"))
 	const want = `failed  a compensation before its command leaves a tombstone: the command was answered "succeeded", and must be answered "refused"`

@@ -1,84 +1,64 @@
 // The guard's records, in a JetStream bucket.
 import { createHash } from "node:crypto";
-import { JetStreamApiError } from "@nats-io/jetstream";
-import type { KV } from "@nats-io/kv";
-import type { Answer, Command, Phase } from "./protocol.js";
+import { JetStreamApiCodes, JetStreamApiError } from "@nats-io/jetstream";
+import { type KV, Kvm } from "@nats-io/kv";
+import type { NatsConnection } from "@nats-io/transport-node";
+import type { Message, Phase, Reply } from "./protocol.js";
 
+export const recordVersion = 1;
+export const memoryMs = 30 * 24 * 3600_000;
+
+/** The forward call, or one run of the compensation. */
 export interface Call {
-  /** The last answer other than retry, and the poll that got it. */
-  answer?: Answer;
+  round: number;
+  /** The last answer other than a retry. */
+  reply?: Reply;
+  /** The poll that got the reply. */
   poll?: number;
   unknown?: boolean;
-  round: number;
-  claim?: { token: string; until: number };
+  claim?: { token: string; ends: number };
   blind?: boolean;
   stillPending?: boolean;
 }
 
 export interface StepRecord {
-  version: 1;
+  version: number;
   instance: string;
   closed?: Phase;
-  forgotten: boolean;
-  /** The forward call, then the compensation's runs by number. */
-  calls: [Call, ...(Call | null)[]];
+  forgotten?: boolean;
+  forward: Call;
+  runs: Partial<Record<number, Call>>;
 }
 
-export class Conflict extends Error {}
+export class Records {
+  private constructor(private readonly bucket: KV) {}
 
-const WRONG_REVISION = [10071, 10164];
-
-/** One step's record, as last read or written. */
-export class Slot {
-  private readonly key: string;
-  private revision = 0;
-  private stored = "";
-
-  constructor(private readonly bucket: KV, command: Command) {
-    this.key = createHash("sha256").update(JSON.stringify([command.saga, command.step])).digest("hex");
+  static async open(connection: NatsConnection, name: string, replicas: number): Promise<Records> {
+    // A direct get may come from a replica that is behind.
+    return new Records(await new Kvm(connection).create(name, { ttl: memoryMs, replicas, allow_direct: false }));
   }
 
-  async load(): Promise<StepRecord | undefined> {
-    const entry = await this.bucket.get(this.key);
-    this.revision = entry?.revision ?? 0;
-    this.stored = entry?.string() ?? "";
-    const record = this.stored ? (JSON.parse(this.stored) as StepRecord) : undefined;
-    if (record && record.version !== 1) {
-      throw new Error("a guard record has a newer format");
-    }
-    return record;
-  }
-
-  /** Writes the record if it has changed. Throws Conflict if someone else wrote first. */
-  async save(record: StepRecord): Promise<void> {
-    const text = JSON.stringify(record);
-    if (text === this.stored) {
-      return;
-    }
-    try {
-      this.revision = await this.bucket.put(this.key, text, { previousSeq: this.revision });
-      this.stored = text;
-    } catch (error) {
-      throw error instanceof JetStreamApiError && WRONG_REVISION.includes(error.code) ? new Conflict() : error;
-    }
-  }
-
-  /** Changes the latest record, however often that races. */
-  async change(edit: (record: StepRecord) => void): Promise<StepRecord> {
+  /** Lets `change` edit a step's record, or `blank` if it has none, and stores it. A write that loses starts over. */
+  async update<T>(message: Message, blank: StepRecord, change: (record: StepRecord) => T): Promise<T> {
+    const key = createHash("sha256").update(JSON.stringify([message.saga, message.step])).digest("hex");
     for (;;) {
-      const record = await this.load();
-      if (!record) {
-        throw new Error("a guard record has vanished");
-      }
-      edit(record);
+      const entry = await this.bucket.get(key);
+      const before = entry?.operation === "PUT" ? entry.string() : undefined;
+      const record = before ? (JSON.parse(before) as StepRecord) : structuredClone(blank);
+      if (record.version !== recordVersion) throw new Error("a record has another format");
+      const result = change(record);
+      const after = JSON.stringify(record);
       try {
-        await this.save(record);
-        return record;
+        if (after !== before) await this.bucket.put(key, after, { previousSeq: entry?.revision ?? 0 });
+        return result;
       } catch (error) {
-        if (!(error instanceof Conflict)) {
-          throw error;
-        }
+        if (!lostTheRace(error)) throw error;
       }
     }
   }
+}
+
+function lostTheRace(error: unknown): boolean {
+  const codes: number[] = [JetStreamApiCodes.StreamWrongLastSequence, JetStreamApiCodes.StreamWrongLastSequenceUnknown];
+  return error instanceof JetStreamApiError && codes.includes(error.code);
 }
