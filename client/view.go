@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/machine"
 	"github.com/sagajet/sagajet/internal/plan"
 	"github.com/sagajet/sagajet/internal/view"
@@ -51,6 +52,8 @@ func viewStep(s *machine.State, step *machine.Step) Step {
 		}
 	}
 	if u := step.Undo; u != nil {
+		// A further run follows one that found nothing, so what it undid had landed since.
+		shown.Late = shown.Late || (u.Run > 1 && u.Finding == events.Undone && step.Status != machine.Succeeded)
 		shown.Compensation = &Compensation{
 			Action: node.Undo.Service + "." + node.Undo.Action, Key: undoKey, Run: u.Run, Blind: u.Blind, Finding: u.Finding,
 			Error: u.Error, Started: u.Started.Time(), Ended: u.Ended.Time(), Recheck: u.Recheck.Time(),

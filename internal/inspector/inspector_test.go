@@ -1,6 +1,7 @@
 package inspector_test
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -19,6 +20,7 @@ import (
 	"github.com/sagajet/sagajet/internal/natstest"
 	"github.com/sagajet/sagajet/internal/parked"
 	"github.com/sagajet/sagajet/internal/sagarun"
+	"github.com/sagajet/sagajet/participant"
 )
 
 // The cases share one browser, which takes seconds to start. Each has an installation of its own.
@@ -30,6 +32,7 @@ func TestInABrowser(t *testing.T) {
 		"a button on a stale page is refused":                         aStaleButtonIsRefused,
 		"one button retries every saga of a cause, and counts follow": oneButtonRetriesACause,
 		"numbers are shown and sent digit for digit":                  numbersKeepTheirDigits,
+		"a charge that only the recheck finds is shown as late":       aRecheckedChargeIsLate,
 		"hostile text stays text":                                     hostileTextStaysText,
 		"the slider steps through the replay":                         theSliderStepsThroughTheReplay,
 		"search and filters are kept in the URL":                      filtersAreKeptInTheURL,
@@ -123,6 +126,24 @@ func numbersKeepTheirDigits(b *browser, s *incident.Site, site string) {
 	if output := s.Reach("p", events.Completed).Output; string(output) != "[18446744073709551615,0.10]" {
 		b.Errorf("the output is %s", output)
 	}
+}
+
+func aRecheckedChargeIsLate(b *browser, s *incident.Site, site string) {
+	definition := `{name: rechecked, steps: [{name: pay, do: psp.charge, compensate: {do: psp.refund, recheck: 20ms}}]}`
+	if _, err := s.Client.Define(s.Ctx, client.DefineRequest{Definitions: sagarun.Parse(b, definition)}); err != nil {
+		b.Fatal(err)
+	}
+	s.Serve("psp", participant.Action[any, any]{
+		Name: "charge", UndoName: "refund",
+		Do: func(context.Context, participant.Call[any]) (any, error) {
+			return nil, participant.Fail("lost", "no answer")
+		},
+		Undo: func(_ context.Context, call participant.UndoCall[any, any]) (bool, error) { return call.Run > 1, nil },
+	})
+	s.Run("rechecked", "r", nil)
+	b.open(site + "/saga?id=r")
+	b.sees("[data-step=pay]", "landed late")
+	b.await(`[...document.querySelectorAll("rect.waiting, rect.compensated")].map(bar => bar.matches(".compensated"))`, "false,true")
 }
 
 func hostileTextStaysText(b *browser, s *incident.Site, site string) {

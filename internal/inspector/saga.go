@@ -92,7 +92,7 @@ func (p *sagaPage) addHistory(ctx context.Context, in *inspector, at int) error 
 	if err != nil {
 		return err
 	}
-	p.At, p.Total, p.Began = whole.Total, whole.Total, whole.Entries[0].Stored
+	p.At, p.Total, p.Began = whole.Total, whole.Total, whole.Entries[0].Applied
 	if p.Past = at >= 1 && at < whole.Total; p.Past {
 		part, err := h.ReplayUntil(at)
 		if err != nil {

@@ -125,7 +125,11 @@ func (w *waterfall) take(entry int, d replay.Decision) {
 	case machine.NoteStepEnded:
 		w.close(entry, d, events.PhaseDo, d.Outcome)
 	case machine.NoteUndoEnded:
-		w.close(entry, d, events.PhaseUndo, "compensated")
+		class := "compensated"
+		if events.Finding(d.Outcome) != events.Undone {
+			class = "waiting"
+		}
+		w.close(entry, d, events.PhaseUndo, class)
 	case machine.NoteUndoFailed:
 		w.close(entry, d, events.PhaseUndo, "failed")
 	case machine.NoteVoided:
