@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // minSecretBytes makes guessing hopeless, since nothing limits the rate of requests.
@@ -19,7 +20,7 @@ const minSecretBytes = 16
 type Token struct {
 	// Name is what the journal records of whoever acts with the token.
 	Name string
-	// Secret has at least 16 bytes.
+	// Secret is one line of at least 16 bytes.
 	Secret   string
 	ReadOnly bool
 }
@@ -31,6 +32,8 @@ func checkTokens(tokens []Token) error {
 			return fmt.Errorf("HTTP token %d has no name", i+1)
 		case len(token.Secret) < minSecretBytes:
 			return fmt.Errorf("the secret of HTTP token %d is shorter than %d bytes: `openssl rand -hex 16` makes one", i+1, minSecretBytes)
+		case strings.ContainsFunc(token.Secret, unicode.IsControl) || token.Secret != strings.TrimSpace(token.Secret):
+			return fmt.Errorf("the secret of HTTP token %d cannot be sent in a header: it must be one line, with no space around it", i+1)
 		case slices.ContainsFunc(tokens[:i], func(other Token) bool { return other.Secret == token.Secret }):
 			return fmt.Errorf("HTTP token %d has the secret of an earlier one", i+1)
 		}

@@ -21,6 +21,8 @@ func TestListenRefusesUnsafeSettings(t *testing.T) {
 		{"[::]:0", "without a bearer token", nil},
 		{"8080", "not HOST:PORT", nil},
 		{"127.0.0.1:0", "shorter than 16", []httpapi.Token{{Name: "ops", Secret: "short"}}},
+		{"127.0.0.1:0", "one line", []httpapi.Token{{Name: "ops", Secret: "# for ops\n" + opsSecret}}},
+		{"127.0.0.1:0", "one line", []httpapi.Token{{Name: "ops", Secret: opsSecret + " "}}},
 		{"127.0.0.1:0", "has no name", []httpapi.Token{{Secret: opsSecret}}},
 		{"127.0.0.1:0", "earlier one", []httpapi.Token{{Name: "a", Secret: opsSecret}, {Name: "b", Secret: opsSecret, ReadOnly: true}}},
 	} {

@@ -73,7 +73,7 @@ func (f Flags) contextPath() (path, name string) {
 	if f.NoContext {
 		return "", ""
 	}
-	if strings.HasSuffix(f.Context, ".json") {
+	if strings.EqualFold(filepath.Ext(f.Context), ".json") {
 		return f.Context, f.Context
 	}
 	dir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), expand("~/.config")), "nats")

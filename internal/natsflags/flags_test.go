@@ -47,6 +47,7 @@ func TestAFlagBeatsTheContext(t *testing.T) {
 	write(t, filepath.Join(home, "nats/context.txt"), "good\r\n")
 	write(t, filepath.Join(home, "nats/context/good.json"), fmt.Sprintf("\uFEFF"+`{"url":%q,"user":"ops","password":"right","jetstream_domain":"hub"}`, url))
 	write(t, filepath.Join(home, "nats/context/stale.json"), fmt.Sprintf(`{"url":%q,"creds":"/gone.creds"}`, url))
+	write(t, filepath.Join(home, "LOUD.JSON"), fmt.Sprintf(`{"url":%q,"user":"ops","password":"right"}`, url))
 
 	for name, c := range map[string]struct {
 		flags           natsflags.Flags
@@ -54,6 +55,7 @@ func TestAFlagBeatsTheContext(t *testing.T) {
 	}{
 		"the selected context":  {domain: "hub"},
 		"a context by its path": {flags: natsflags.Flags{Context: filepath.Join(home, "nats/context/good.json"), JSDomain: "leaf"}, domain: "leaf"},
+		"a path in upper case":  {flags: natsflags.Flags{Context: filepath.Join(home, "LOUD.JSON")}},
 		"other credentials":     {flags: natsflags.Flags{Context: "stale", User: "ops", Password: "right"}},
 		"a wrong password":      {flags: natsflags.Flags{Password: "wrong"}, refusal: "refused the credentials"},
 		"no context":            {flags: natsflags.Flags{NoContext: true, Server: url}, refusal: "refused the credentials"},
