@@ -34,11 +34,19 @@ func (f Filter) Empty() bool {
 	return len(f.Status) == 0 && f.Name+f.Service+f.Action+f.Code+f.Search == "" && f.Since.IsZero() && !f.Owed && !f.Paused
 }
 
+func noneOf[S ~string](what string, word S, choices []S) error {
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	return invalid(fmt.Errorf("the %s %.40q is none of %s", what, word, strings.Join(names, ", ")))
+}
+
 // Check refuses a status that no saga can have.
 func (f Filter) Check() error {
 	for _, status := range f.Status {
 		if status != Unreadable && !slices.Contains(events.Statuses(), status) {
-			return invalid(fmt.Errorf("the status %.40q is none of %v", status, events.Statuses()))
+			return noneOf("status", status, events.Statuses())
 		}
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
@@ -85,7 +84,7 @@ func (c *Client) Operate(ctx context.Context, op OperateRequest) (Result, error)
 
 func (op OperateRequest) event() (operation *events.Operation, err error) {
 	if !slices.Contains(verbs, op.Verb) {
-		return nil, invalid(fmt.Errorf("the operation %.40q is none of %v", op.Verb, verbs))
+		return nil, noneOf("operation", op.Verb, verbs)
 	}
 	operation = &events.Operation{
 		Saga: op.ID, Verb: op.Verb, Instance: op.Instance, Revision: op.Revision, Step: op.Step, Force: op.Force, By: op.By, Reason: op.Reason,

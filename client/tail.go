@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
@@ -53,7 +52,7 @@ var tailKinds = []events.Kind{
 func (c *Client) Tail(ctx context.Context, tail TailRequest, visit func(Message) error) error {
 	for _, kind := range tail.Kinds {
 		if !slices.Contains(tailKinds, kind) {
-			return invalid(fmt.Errorf("the kind %.40q is none of %v", kind, tailKinds))
+			return noneOf("kind", kind, tailKinds)
 		}
 	}
 	if err := (Filter{Status: tail.Status}).Check(); err != nil {

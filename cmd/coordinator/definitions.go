@@ -2,71 +2,65 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/internal/suggest"
 	"github.com/sagajet/sagajet/saga"
 )
 
-// checkDefinitions reads files, and the definition files in directories. It reports every problem, in all of them.
-func checkDefinitions(paths []string) (definitions []saga.Definition, problems []saga.Problem) {
-	const maxFileBytes = 8 << 20 // saga.Check names its own, lower limit
-	type origin struct{ file, version string }
-	defined := map[string]origin{}
-	for _, path := range paths {
-		files, err := definitionFiles(path)
-		if err != nil {
-			problems = append(problems, saga.Problem{Message: err.Error()})
-		}
-		for _, file := range files {
-			data, err := readFile(file, maxFileBytes)
-			if err != nil {
-				problems = append(problems, saga.Problem{Message: err.Error()})
-				continue
-			}
-			found, more := saga.Lint(file, data)
-			problems = append(problems, more...)
-			for _, d := range found {
-				if first, taken := defined[d.Name]; !taken {
-					defined[d.Name], definitions = origin{file, d.Version()}, append(definitions, d)
-				} else if first.version != d.Version() {
-					message := fmt.Sprintf("%s and %s both define %s", first.file, file, d.Name)
-					problems = append(problems, saga.Problem{Message: message, Hint: "keep one, or rename it"})
-				}
-			}
-		}
-	}
-	return definitions, problems
+type definitionsCmd struct {
+	Name string `arg:"" optional:"" help:"Print this definition, as JSON."`
 }
 
-func definitionFiles(path string) (files []string, err error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, nil //nolint:nilerr // reading it reports the error
-	}
-	entries, err := os.ReadDir(path)
-	for _, entry := range entries {
-		name := entry.Name()
-		if slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) && name[0] != '.' && !entry.IsDir() {
-			files = append(files, filepath.Join(path, name))
-		}
-	}
-	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s holds no .yaml, .yml or .json file", path)
-	}
-	return files, err
+func (definitionsCmd) Help() string {
+	return `It shows the versions that new sagas get, those that Go programs have defined included.
+
+Examples:
+
+	coordinator definitions
+	coordinator definitions checkout | coordinator graph -`
 }
 
-// readDefinitions is checkDefinitions for a command that goes on to use them. It prints the mistakes, and no warnings.
-func (e *env) readDefinitions(paths ...string) ([]saga.Definition, error) {
-	definitions, problems := checkDefinitions(paths)
-	problems = slices.DeleteFunc(problems, func(p saga.Problem) bool { return p.Warning })
-	for _, p := range problems {
-		e.remark("%s", p)
+func (c *definitionsCmd) Run(e *env) error {
+	sagas, err := e.client()
+	if err != nil {
+		return err
 	}
-	if len(problems) > 0 {
-		return nil, exitCode(exitFailed)
+	definitions, err := sagas.Definitions(e.ctx)
+	switch {
+	case err != nil:
+		return err
+	case c.Name != "":
+		return c.printOne(e, definitions)
+	case len(definitions) == 0:
+		e.remark("no saga is defined")
+		return nil
 	}
-	return definitions, nil
+	rows := [][]cell{heading("NAME", "VERSION")}
+	for _, d := range definitions {
+		if e.json {
+			_ = e.printJSON(map[string]any{"name": d.Name, "version": d.Version(), "definition": d}) // close reports a failed write
+		}
+		rows = append(rows, []cell{plain(d.Name), plain(d.Version())})
+	}
+	if !e.json {
+		e.printTable(rows)
+	}
+	return nil
+}
+
+func (c *definitionsCmd) printOne(e *env, definitions []saga.Definition) error {
+	var names []string
+	for _, d := range definitions {
+		names = append(names, d.Name)
+	}
+	if i := slices.Index(names, c.Name); i >= 0 {
+		return e.printJSON(definitions[i])
+	}
+	hint := "no saga is defined"
+	if len(names) > 0 {
+		hint = suggest.Hint(c.Name, names, "defined:")
+	}
+	return fmt.Errorf("%w %.80q; %s", client.ErrUnknownSaga, c.Name, hint)
 }

@@ -131,7 +131,11 @@ func factRows(s *client.Saga, full bool) (rows [][]cell) {
 	fact("output", terminal.Plain, oneLine(s.Output))
 	fact("started", terminal.Plain, s.Created.Local().Format(stamp)+", with version "+s.Version)
 	if !s.Ended.IsZero() {
-		fact("ended", terminal.Plain, s.Ended.Local().Format(stamp)+", after "+report.Span(s.Ended.Sub(s.Created)))
+		label := "ended"
+		if s.Status == events.Stuck {
+			label = "got stuck"
+		}
+		fact(label, terminal.Plain, s.Ended.Local().Format(stamp)+", after "+report.Span(s.Ended.Sub(s.Created)))
 	}
 	if !s.Due.IsZero() {
 		fact("next timer", terminal.Plain, s.Due.Local().Format(stamp))

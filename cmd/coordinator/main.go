@@ -22,13 +22,15 @@ type cli struct {
 	Bridge bridgeCmd `cmd:"" group:"Run:" help:"Make an HTTP service a participant, as its sidecar."`
 	Check  checkCmd  `cmd:"" group:"Run:" help:"Try a running participant with duplicates and late messages."`
 
-	Validate validateCmd `cmd:"" group:"Define:" help:"Check definitions, and warn of what is probably wrong."`
-	Define   defineCmd   `cmd:"" group:"Define:" help:"Store definitions for new sagas."`
-	Graph    graphCmd    `cmd:"" group:"Define:" help:"Draw definitions as Mermaid flowcharts."`
-	Schema   schemaCmd   `cmd:"" group:"Define:" help:"Print the JSON Schema of a definition."`
+	Validate    validateCmd    `cmd:"" group:"Define:" help:"Check definitions, and warn of what is probably wrong."`
+	Define      defineCmd      `cmd:"" group:"Define:" help:"Store definitions for new sagas."`
+	Definitions definitionsCmd `cmd:"" group:"Define:" help:"List the stored definitions, or print one."`
+	Graph       graphCmd       `cmd:"" group:"Define:" help:"Draw definitions as Mermaid flowcharts."`
+	Schema      schemaCmd      `cmd:"" group:"Define:" help:"Print the JSON Schema of a definition."`
 
 	Start  startCmd  `cmd:"" group:"Drive:" help:"Start a saga."`
 	Signal signalCmd `cmd:"" group:"Drive:" help:"Send a signal to a saga."`
+	Wait   waitCmd   `cmd:"" group:"Drive:" help:"Wait for a saga's end."`
 	Cancel cancelCmd `cmd:"" group:"Drive:" help:"Roll sagas back."`
 
 	Ls      lsCmd      `cmd:"" group:"Look:" aliases:"list" help:"List or count sagas."`
@@ -94,10 +96,12 @@ func run(ctx context.Context, args []string) int {
 		args = []string{"--help"}
 	} else if args[0] == "help" {
 		args = append(args[1:], "--help")
+	} else if args[0] == "--version" {
+		args[0] = "version"
 	}
 	parsed, err := parser.Parse(args)
 	if failed := (*kong.ParseError)(nil); errors.As(err, &failed) {
-		return fail(usageError{err}, failed.Context)
+		return fail(usageError{explain(failed)}, failed.Context)
 	} else if err != nil {
 		return fail(err, nil)
 	}
@@ -110,6 +114,26 @@ func run(ctx context.Context, args []string) int {
 		err = errors.New("interrupted")
 	}
 	return fail(err, parsed)
+}
+
+// explain says what a stray argument probably was meant to be.
+func explain(failed *kong.ParseError) error {
+	stray, isStray := strings.CutPrefix(failed.Error(), "unexpected argument ")
+	if !isStray || failed.Context == nil {
+		return failed
+	}
+	command := failed.Context.Selected()
+	if command == nil {
+		return errors.New("unknown command " + stray)
+	}
+	hint, found := map[string]string{
+		"serve": "definitions go after --sagas", "start": "the input goes after --input, and the id after --id",
+		"signal": "the data goes after --data", "check": "the input goes after --input",
+	}[command.Name]
+	if !found {
+		return failed
+	}
+	return fmt.Errorf("%w: %s", failed, hint)
 }
 
 // fail prints an error, if there is one, and returns the exit code.

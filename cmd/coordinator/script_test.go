@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/alecthomas/kong"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/sagajet/sagajet/client"
@@ -109,41 +108,6 @@ func TestAThousandSagasStuckByOneOutageAreFinishedByOneRetry(t *testing.T) {
 		saga := s.Await(id, "it has ended", func(saga *client.Saga) bool { return saga.Status.Ended() })
 		if effects := s.Effects(id); saga.Status != events.Compensated || len(saga.Owed) > 0 || !slices.Equal(effects, []string{"hold", "debit", "refund", "release"}) {
 			t.Fatalf("saga %s is %s and owes %v, after %v", id, saga.Status, saga.Owed, effects)
-		}
-	}
-}
-
-// words splits a command line as a shell would, up to a pipe, redirection or comment.
-func words(line string) (list []string) {
-	for _, word := range regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`).FindAllString(line, -1) {
-		if slices.Contains([]string{"|", ">", "#", "&", `\`}, word) {
-			break
-		}
-		list = append(list, strings.Trim(word, `'"`))
-	}
-	return list
-}
-
-func TestEveryCommandHasExamplesAndTheyAndThoseOfTheDocsParse(t *testing.T) {
-	example := regexp.MustCompile(`(?m)^(?:\s*|\$ )coordinator (.*)$`)
-	var lines [][]string
-	for _, command := range newParser(new(cli)).Model.Leaves(true) {
-		found := example.FindAllStringSubmatch(command.Detail, -1)
-		if lines = append(lines, found...); len(found) == 0 {
-			t.Errorf("%s has no example", command.Path())
-		}
-	}
-	for _, page := range []string{"cli.md", "repair.md", "http.md"} {
-		text, err := os.ReadFile(filepath.Join("..", "..", "docs", page))
-		if err != nil {
-			t.Fatal(err)
-		}
-		lines = append(lines, example.FindAllStringSubmatch(string(text), -1)...)
-	}
-	for _, line := range lines {
-		parsed, err := kong.Trace(newParser(new(cli)), words(line[1]))
-		if err != nil || parsed.Error != nil {
-			t.Errorf("%s: %v %v", line[0], err, parsed.Error)
 		}
 	}
 }

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -154,11 +157,17 @@ func (s *serving) startEmbedded() (*embedded.Server, error) {
 	config := embedded.Config{Dir: cmp.Or(s.Data, defaultData), Listen: cmp.Or(s.Listen, defaultListen), Logger: s.log}
 	config.User, config.Password, config.Token = s.nats.Login()
 	server, err := embedded.Start(config)
-	if err == nil {
-		s.js = server.JetStream()
-		s.log.Info("running an embedded NATS server", "nats", natsflags.Redact(server.URL()), "data", config.Dir)
+	switch {
+	case errors.Is(err, embedded.ErrLocked):
+		return nil, fmt.Errorf("%w; stop that one, join it with -s, or give this one its own --data", err)
+	case err != nil && strings.Contains(err.Error(), syscall.EADDRINUSE.Error()): // the server gives its reason only as text
+		return nil, fmt.Errorf("%s is already in use: if a NATS server is there, join it with -s, or else choose another --listen", config.Listen)
+	case err != nil:
+		return nil, err
 	}
-	return server, err
+	s.js = server.JetStream()
+	s.log.Info("running an embedded NATS server", "nats", natsflags.Redact(server.URL()), "data", config.Dir)
+	return server, nil
 }
 
 // runServices connects, adds the coordinator and the bridges to the group, and logs when they are ready.

@@ -115,7 +115,9 @@ func TestServeOnItsOwnServerKeepsSagasAcrossAStopAndGuardsItsDirectory(t *testin
 	holdAnswer(t, strings.Replace(site, "//", "//:"+secret+"@", 1)+"/metrics", 200, "sagajet_")
 	holdOutput(t, command(dir, settings, "start", "hold", "--id", "h", "-s", server), 0, "h: started")
 	holdOutput(t, command(dir, nil, "ls", "-s", server), 1, "refused the credentials")
-	holdOutput(t, command(dir, settings, "serve"), 1, "data directory is in use")
+	holdOutput(t, command(dir, settings, "serve"), 1, "data directory is in use by another server: sagajet-data; stop that one")
+	taken := server[strings.LastIndex(server, "127.0.0.1"):]
+	holdOutput(t, command(dir, settings, "serve", "--data", "other", "--listen", taken), 1, taken+" is already in use")
 	first.terminate()
 	if strings.Contains(first.log(), secret) {
 		t.Error("the log holds a secret")

@@ -2,14 +2,9 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"time"
 
 	"github.com/sagajet/sagajet/client"
-	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/report"
 	"github.com/sagajet/sagajet/internal/terminal"
 )
@@ -54,43 +49,14 @@ func (c *startCmd) Run(e *env) error {
 	case err != nil:
 		return err
 	case c.Wait || c.Until != "" || c.MaxWait > 0:
-		return c.await(e, sagas, result)
+		if !result.Confirmed {
+			e.remark("%s: %s", result.ID, notConfirmed)
+		}
+		return (&waitCmd{ID: result.ID, Until: c.Until, MaxWait: c.MaxWait}).await(e, sagas)
 	case result.Created:
 		return e.printResult(result, c.Name, "started")
 	}
 	return e.printResult(result, c.Name, "started already")
-}
-
-func (c *startCmd) await(e *env, sagas *client.Client, result client.Result) error {
-	if !result.Confirmed {
-		e.remark("%s: %s", result.ID, notConfirmed)
-	}
-	ctx := e.ctx
-	if c.MaxWait > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Duration(c.MaxWait))
-		defer cancel()
-	}
-	s, err := report.Await(ctx, sagas, result.ID, c.Until)
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return fmt.Errorf("stopped waiting; saga %q goes on", result.ID)
-	case errors.Is(err, client.ErrInvalid):
-		return fmt.Errorf("saga %q has started, but cannot be waited for: %w", result.ID, err)
-	case err != nil:
-		return err
-	case e.json:
-		err = e.printJSON(s)
-	default:
-		e.printSaga(s, false)
-	}
-	switch s.Status {
-	case events.Completed, events.Running:
-		return err
-	case events.Compensated:
-		return exitCode(exitCompensated)
-	}
-	return exitCode(exitStuck)
 }
 
 const notConfirmed = "stored, not confirmed; it is acted on when a coordinator is up"
