@@ -5,6 +5,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -16,6 +17,9 @@ import (
 	"github.com/sagajet/sagajet/internal/record"
 	"github.com/sagajet/sagajet/internal/store"
 )
+
+// minMaxPayload is NATS's default, which the limits on what a saga carries are made to fit.
+const minMaxPayload = 1 << 20
 
 // Coordinator is one member of an installation.
 type Coordinator struct {
@@ -88,6 +92,10 @@ func (c *Coordinator) setUp(ctx context.Context) error {
 	ns := c.config.namespace()
 	if !c.js.Conn().IsConnected() && !c.js.Conn().IsClosed() {
 		return errors.New("no server is connected")
+	}
+	// A message that the server can never take would hold up its partition for good.
+	if most := c.js.Conn().MaxPayload(); most < minMaxPayload {
+		return jet.Permanent(fmt.Errorf("the NATS server takes messages of up to %d bytes, and sagajet needs 1 MiB: raise its max_payload", most))
 	}
 	if err := jet.Provision(ctx, c.js, ns, c.config.settings()); err != nil {
 		return err

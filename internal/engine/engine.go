@@ -36,7 +36,7 @@ type Config struct {
 
 	// The rest have defaults. Interval is the time between checkpoints.
 	Interval time.Duration
-	// CacheBytes bounds the records in memory.
+	// CacheBytes bounds the records in memory, but for a few very large ones.
 	CacheBytes int
 	// MaxTracked is how many sagas are kept in mind before those that need no timer within Horizon are left to their hints.
 	MaxTracked int

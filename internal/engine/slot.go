@@ -62,6 +62,9 @@ func (e *Engine) learn(s *slot, hint record.Hint, wantsHint bool) {
 	}
 }
 
+// fewestCached is how many records the cache holds however large they are.
+const fewestCached = 4
+
 // rest is called when a slot has nothing left to do.
 func (e *Engine) rest(s *slot) {
 	s.queue, s.absent = nil, false
@@ -69,7 +72,8 @@ func (e *Engine) rest(s *slot) {
 	if r := s.record; r != nil && r.Saga.Status.Ended() && r.Saga.Due == 0 {
 		e.unload(s)
 	} else if r != nil {
-		size := r.Size()
+		// A record past the whole cache would be dropped at once, and read again for each of its steps.
+		size := min(r.Size(), e.CacheBytes/fewestCached)
 		e.cached, s.size = e.cached+size-s.size, size
 		if s.place == nil {
 			s.place = e.cache.PushFront(s)
