@@ -100,7 +100,7 @@ func (s Site) Coordinator(outside Outside) Permissions {
 		s.api("STREAM.PURGE.%", s.journal(), s.state()), s.api("STREAM.MSG.DELETE.%", s.state(), s.meta()),
 		s.keys(jet.StateBucket(s.Namespace)), s.keys(jet.MetaBucket(s.Namespace)),
 		s.subjects("in.*.start", "in.*.signal", "in.*.operation", "in.*.timer", "in.*.result."+events.EmitService, "in.all.*",
-			"cmd.*", "event.>", "notice.>", "early"),
+			"cmd.*", "event.>", "notice.>", "early", "progress"),
 	), "notice.>", "in.all.defined")
 }
 
@@ -132,6 +132,7 @@ func (s Site) Service(name string, outbox bool) Permissions {
 		s.read(jet.BucketStream(bucket)), s.keys(bucket), s.subjects("in.*.result."+name))
 	if outbox {
 		publish = slices.Concat(publish, s.subjects("in.*.start"), s.api("STREAM.INFO.%", s.state()))
+		return s.grant("service_"+name, publish, "progress")
 	}
 	return s.grant("service_"+name, publish)
 }

@@ -9,10 +9,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/sagajet/sagajet/internal/admission"
 	"github.com/sagajet/sagajet/internal/duration"
 	"github.com/sagajet/sagajet/internal/jet"
 	"github.com/sagajet/sagajet/internal/record"
-	"github.com/sagajet/sagajet/internal/request"
 	"github.com/sagajet/sagajet/internal/store"
 )
 
@@ -71,7 +71,7 @@ func (e *exam) space(ctx context.Context) error {
 		fullest = max(fullest, used)
 		size := humanize.IBytes(uint64(max(info.Config.MaxBytes, 0)))
 		switch {
-		case used > request.MaxFullness:
+		case used > admission.MaxFullness:
 			e.report(Problem, remedy, "stream %s uses %.0f%% of its %s, so new work is refused, or soon will be", name, 100*used, size)
 		case used > tight:
 			e.report(Warning, remedy, "stream %s uses %.0f%% of its %s", name, 100*used, size)

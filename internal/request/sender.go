@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/admission"
 	"github.com/sagajet/sagajet/internal/jet"
 	"github.com/sagajet/sagajet/internal/record"
 	"github.com/sagajet/sagajet/internal/store"
@@ -27,7 +28,7 @@ type Sender struct {
 	store     *store.Store
 	token     string
 	sub       *nats.Subscription
-	admission admission
+	admission admission.Gate
 
 	mu      sync.Mutex
 	tickets map[string][]*Ticket
@@ -36,6 +37,7 @@ type Sender struct {
 // NewSender listens for notices until Close.
 func NewSender(s *store.Store) (_ *Sender, err error) {
 	sender := &Sender{store: s, token: nuid.Next(), tickets: map[string][]*Ticket{}}
+	sender.admission.Bus, sender.admission.Applied = s.Bus, s.Applied
 	sender.sub, err = s.JS.Conn().Subscribe(s.Namespace.Notice(sender.token, "*"), sender.hear)
 	return sender, err
 }
@@ -68,7 +70,7 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Ticket, error) {
 	subject := s.store.Namespace.Input(s.store.Partition(r.Saga()), kind)
 	err = Retry(ctx, func() (err error) {
 		if r.Start != nil {
-			if err := s.admission.admit(ctx, s.store, len(r.Start.Input)); err != nil {
+			if err := s.admission.Admit(ctx, len(r.Start.Input)); err != nil {
 				return err
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/admission"
 	"github.com/sagajet/sagajet/internal/store"
 )
 
@@ -36,6 +37,7 @@ func Run(ctx context.Context, s *store.Store, retention time.Duration, log *slog
 	tidyEvery := min(max(retention/10, time.Second), time.Minute)
 	var chores routines
 	chores.every(ctx, log, markEvery, "marking the journal", j.mark)
+	chores.every(ctx, log, time.Second, "announcing progress", j.announce)
 	chores.every(ctx, log, time.Second, "trimming the journal", j.trim)
 	chores.every(ctx, log, tidyEvery, "deleting old sagas", j.sweep)
 	chores.every(ctx, log, min(auditEvery, 10*retention), "looking for leftovers", j.audit)
@@ -59,6 +61,14 @@ func (g *routines) every(ctx context.Context, log *slog.Logger, interval time.Du
 			}
 		}
 	})
+}
+
+func (j *janitor) announce(ctx context.Context) error {
+	applied, err := j.Applied(ctx)
+	if err != nil {
+		return err
+	}
+	return admission.Announce(j.Bus, applied)
 }
 
 // mark lets the positions of idle partitions move to the journal's end, so that they hold back no trim or listing.

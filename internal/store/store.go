@@ -68,6 +68,15 @@ func (s *Store) Positions(ctx context.Context) (record.Positions, uint64, error)
 	return positions, entry.Revision, err
 }
 
+// Applied returns the sequence up to which every partition has applied the journal.
+func (s *Store) Applied(ctx context.Context) (uint64, error) {
+	positions, _, err := s.Positions(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return positions.Oldest().Seq, nil
+}
+
 // Partition returns the partition that holds a saga.
 func (s *Store) Partition(id string) int { return events.Partition(id, s.Layout.Partitions) }
 

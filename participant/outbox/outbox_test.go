@@ -27,7 +27,7 @@ import (
 
 var quiet = outbox.Config{Logger: slog.New(slog.DiscardHandler)}
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

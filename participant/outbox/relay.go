@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/admission"
 	"github.com/sagajet/sagajet/internal/jet"
 	"github.com/sagajet/sagajet/participant"
 )
@@ -19,9 +20,7 @@ const (
 	batchSize = 128
 	// leaseTime is also how long a row that could not be published waits.
 	leaseTime = 5 * time.Second
-	// holdBackAt is the journal's fullness from which starts wait, so that running sagas can finish.
-	holdBackAt = 0.7
-	warnEvery  = 10 * time.Second
+	warnEvery = 10 * time.Second
 )
 
 // Relay publishes the outbox's rows until ctx ends, and then returns nil. Any number of instances may run it.
@@ -41,7 +40,9 @@ func (o *Outbox[Tx]) Relay(ctx context.Context, js jetstream.JetStream) error {
 
 type relay[Tx any] struct {
 	*Outbox[Tx]
-	bus    *jet.Bus
+	bus  *jet.Bus
+	gate *admission.Gate
+	// full says that starts wait, so that running sagas can finish.
 	full   bool
 	warned time.Time
 }
@@ -62,7 +63,12 @@ func (o *Outbox[Tx]) relay(ctx context.Context, js jetstream.JetStream) error {
 		return err
 	}
 	defer bus.Close()
-	r := relay[Tx]{Outbox: o, bus: bus}
+	gate, stop, err := admission.Listen(bus)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	r := relay[Tx]{Outbox: o, bus: bus, gate: gate}
 	for {
 		more, err := r.pass(ctx)
 		switch {
@@ -85,9 +91,7 @@ func (o *Outbox[Tx]) relay(ctx context.Context, js jetstream.JetStream) error {
 // pass publishes one batch, and reports whether more may be waiting.
 func (r *relay[Tx]) pass(ctx context.Context) (more bool, err error) {
 	if r.full {
-		if err := r.measure(ctx); err != nil {
-			return false, err
-		}
+		r.admit(ctx, 0)
 	}
 	rows, err := r.table.LeaseOutbox(ctx, Lease{
 		Namespace: r.config.Namespace, EventsOnly: r.full, Limit: batchSize, Now: r.bus.Now(), For: leaseTime,
@@ -95,25 +99,17 @@ func (r *relay[Tx]) pass(ctx context.Context) (more bool, err error) {
 	if err != nil || len(rows) == 0 {
 		return false, err
 	}
-	if err := r.measure(ctx); err != nil {
-		return false, err
-	}
 	published := r.publish(ctx, rows)
 	// Even during a stop, or these would go out again.
 	return len(rows) == batchSize, r.table.RemoveOutbox(context.WithoutCancel(ctx), published)
 }
 
-func (r *relay[Tx]) measure(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, jet.RequestTimeout)
-	defer cancel()
-	info, err := r.bus.JournalInfo(ctx)
-	if err != nil {
-		return err
+func (r *relay[Tx]) admit(ctx context.Context, startBytes int) bool {
+	err := r.gate.Admit(ctx, startBytes)
+	if r.full = err != nil; r.full {
+		r.warn("sagas wait in the outbox", "cause", err)
 	}
-	if r.full = jet.Fullness(info) > holdBackAt; r.full {
-		r.warn("the journal is over 70% full, so sagas wait in the outbox")
-	}
-	return nil
+	return !r.full
 }
 
 // publish returns the ids of the rows that NATS acknowledged.
@@ -129,7 +125,7 @@ func (r *relay[Tx]) publish(ctx context.Context, rows []Row) (published []int64)
 		switch {
 		case row.Subject != "":
 			verdicts <- verdict{row, r.emit(ctx, row)}
-		case r.full:
+		case r.full || !r.admit(ctx, len(row.Message)):
 			continue
 		default:
 			r.start(row, func(_ uint64, err error) { verdicts <- verdict{row, err} })
