@@ -89,7 +89,7 @@ func (w *world) Load(id string, done func(*record.Record, error)) {
 }
 
 func (w *world) Definition(name string, done func(*plan.Plan, error)) {
-	ask(w, func(ctx context.Context) (*plan.Plan, error) { return w.store.Catalog.Current(ctx, name) }, done)
+	ask(w, func(ctx context.Context) (*plan.Plan, error) { return w.store.Catalog.ProveCurrent(ctx, name) }, done)
 }
 
 func (w *world) Get(key string, done func([]byte, uint64, error)) {

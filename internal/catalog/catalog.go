@@ -52,10 +52,14 @@ func New(bus *jet.Bus, meta *jet.Bucket) *Catalog { return &Catalog{bus: bus, me
 func (c *Catalog) Put(ctx context.Context, def saga.Definition) (changed bool, err error) {
 	version := def.Version()
 	before, err := c.CurrentVersion(ctx, def.Name)
-	if err != nil && !errors.Is(err, ErrUnknown) {
+	if err != nil && !errors.Is(err, ErrUnknown) && !errors.Is(err, record.ErrDamaged) {
 		return false, err
 	}
-	if changed = before != version; changed {
+	_, unreadable := c.load(ctx, def.Name, version)
+	if errors.Is(unreadable, record.ErrNewer) {
+		return false, unreadable
+	}
+	if changed = before != version; changed || unreadable != nil {
 		body, err := def.MarshalJSON()
 		if err != nil {
 			return false, err
@@ -100,11 +104,15 @@ func (c *Catalog) CurrentVersion(ctx context.Context, name string) (string, erro
 	if err != nil {
 		return "", err
 	}
+	return versionIn(entry, name)
+}
+
+func versionIn(entry jet.Entry, name string) (string, error) {
 	if entry.Revision == 0 {
 		return "", fmt.Errorf("%w %q", ErrUnknown, name)
 	}
 	var current storedCurrent
-	err = read(entry, &current, &current.Format)
+	err := read(entry, &current, &current.Format)
 	return current.Version, err
 }
 
@@ -117,12 +125,32 @@ func (c *Catalog) Current(ctx context.Context, name string) (*plan.Plan, error) 
 	return c.Plan(ctx, name, version)
 }
 
+// ProveCurrent is Current for one who acts on the answer: it fails if the read was stale. It takes a write.
+func (c *Catalog) ProveCurrent(ctx context.Context, name string) (*plan.Plan, error) {
+	entry, err := c.meta.Get(ctx, currentPrefix+name)
+	if err == nil {
+		err = c.meta.Check(ctx, entry.Key, entry.Revision)
+	}
+	if err != nil && !errors.Is(err, jet.ErrFull) { // waiting for room would stop the partition
+		return nil, err
+	}
+	version, err := versionIn(entry, name)
+	if err != nil {
+		return nil, err
+	}
+	return c.Plan(ctx, name, version)
+}
+
 // Plan returns one version.
 func (c *Catalog) Plan(ctx context.Context, name, version string) (*plan.Plan, error) {
-	key := versionKey(name, version)
-	if known, ok := c.plans.Load(key); ok {
+	if known, ok := c.plans.Load(versionKey(name, version)); ok {
 		return known.(*plan.Plan), nil
 	}
+	return c.load(ctx, name, version)
+}
+
+func (c *Catalog) load(ctx context.Context, name, version string) (*plan.Plan, error) {
+	key := versionKey(name, version)
 	if err := errors.Join(events.CheckName("saga name", name), events.CheckName("version", version)); err != nil {
 		return nil, fmt.Errorf("%w: %w", record.ErrDamaged, err)
 	}

@@ -121,13 +121,15 @@ func (e *Engine) sends(messages []machine.Message) []job {
 	return jobs
 }
 
-// answer tells a request's sender the verdict. A refused start that nobody listens for is parked, by a job added to jobs.
+// answer tells a request's sender the verdict. A refused start is parked, by a job added to jobs, if nobody listens for it.
+// So is one of an unknown name: a client that listens has checked the name, so it may have left believing in the saga.
 func (e *Engine) answer(s *slot, entry *Entry, refusal *machine.Refusal, jobs []job) []job {
 	start, client := entry.input.Start, entry.input.Notify()
 	notice := record.Notice{Seq: entry.Seq, Refusal: refusal}
+	if start != nil && refusal != nil && (client == "" || refusal.Code == machine.RefusedUnknownSaga) {
+		jobs = append(jobs, e.park(entry, refusal.Message))
+	}
 	switch {
-	case client == "" && start != nil && refusal != nil:
-		return append(jobs, e.park(entry, refusal.Message))
 	case client == "":
 		return jobs
 	case refusal != nil:

@@ -25,7 +25,9 @@ const (
 	// maxBody leaves room for base64 within NATS's default 1 MiB. A larger message can never be a valid one.
 	maxBody = 640 << 10
 	// maxShare of the meta bucket may be used, so that definitions and leases always have room.
-	maxShare = 0.7
+	maxShare = 0.85
+	// A trigger's events stop sooner. They can stay in their stream, and must not crowd out what cannot.
+	triggerShare = 0.7
 )
 
 // Message is a parked message.
@@ -51,7 +53,7 @@ func Put(ctx context.Context, bus *jet.Bus, meta *jet.Bucket, m Message) error {
 	if err != nil {
 		return err
 	}
-	if jet.Fullness(info) > maxShare {
+	if used := jet.Fullness(info); used > maxShare || (m.Trigger != "" && used > triggerShare) {
 		return fmt.Errorf("%w: there is no room to park more events: retry or drop some", jet.ErrFull)
 	}
 	sum := sha256.Sum256(fmt.Append(nil, m.Trigger, " ", m.Subject, " ", m.Seq, m.Stored.UnixMilli()))
