@@ -97,7 +97,7 @@ func TestWithItsTombstoneRemovedItFails(t *testing.T) {
 	defer os.RemoveAll(faulty)
 	rules, err := os.ReadFile(filepath.Join(sound, "rules.js"))
 	must(t, err)
-	patched := strings.Replace(string(rules), `record.closed = "undo";`, `if (!neverRan(forward)) record.closed = "undo";`, 1)
+	patched := strings.Replace(string(rules), `record.closed = "undo";`, `if (!neverRan(record)) record.closed = "undo";`, 1)
 	must(t, os.WriteFile(filepath.Join(faulty, "rules.js"), []byte(patched), 0o600))
 
 	_, _, printed, code := checkNative(t, filepath.Join(faulty, "main.js"))

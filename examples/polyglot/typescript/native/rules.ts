@@ -27,10 +27,6 @@ export function decide(record: StepRecord, message: Message, now: number): Decis
     if (message.phase !== "do") return found("never_ran");
     return { reply: failure("declined", "id_reused", "an earlier saga had this id") };
   }
-  if (record.forgotten) {
-    const safe = undo?.output !== undefined && (hasRuns(record) || now - undo.first_sent <= memoryMs);
-    if (!safe) return forgotten(message);
-  }
   for (const call of [record.forward, ...Object.values(record.runs)]) {
     if (call?.claim && call.claim.ends <= now) {
       delete call.claim;
@@ -70,6 +66,7 @@ function command(record: StepRecord, message: Message, now: number): Decision {
   const call = record.forward;
   const higher = message.round > call.round;
   if (record.closed === "undo" || message.round < call.round || (record.closed && !higher)) return refused;
+  if (record.forgotten) return forgotten(message);
   if (call.claim && !succeeded(call)) return { nakMs: call.claim.ends - now };
   if (higher) {
     delete record.closed;
@@ -86,12 +83,14 @@ function voiding(record: StepRecord, message: Message): Decision {
   if (succeeded(call)) return { reply: { outcome: "succeeded", finding: "succeeded", output: call.reply?.output } };
   if (call.claim) return busy;
   if (pending(call)) return { run: call, settling: true };
-  return found(neverRan(call) ? "never_ran" : "unknown");
+  return found(neverRan(record) ? "never_ran" : "unknown");
 }
 
 function compensation(record: StepRecord, message: Message, undo: Undo, now: number): Decision {
   const { forward, runs } = record;
   record.closed = "undo";
+  const certain = undo.output !== undefined && now - undo.first_sent <= memoryMs;
+  if (record.forgotten && !hasRuns(record) && !certain) return forgotten(message);
   if (undo.output !== undefined && !succeeded(forward)) forward.reply = { outcome: "succeeded", output: undo.output };
 
   let run = runs[undo.run];
@@ -107,7 +106,7 @@ function compensation(record: StepRecord, message: Message, undo: Undo, now: num
     return { reply: failure("retry", "unavailable", "the run before this one has not ended") };
   }
   if (forward.claim) return busy;
-  if (neverRan(forward)) return found("never_ran");
+  if (neverRan(record)) return found("never_ran");
   if (pending(forward) && now <= message.deadline) return { run: forward, settling: true };
   const unsettled = forward.unknown && (!forward.reply || forward.reply.error?.code === "key_expired");
   if (undo.resolve && !hasRuns(record) && unsettled) {
@@ -143,5 +142,6 @@ function found(finding: Reply["finding"]): Decision {
 
 const succeeded = (call: Call): boolean => call.reply?.outcome === "succeeded";
 const pending = (call: Call): boolean => call.reply?.outcome === "pending";
-const neverRan = (call: Call): boolean => !call.claim && !call.unknown && !succeeded(call) && !pending(call);
+const neverRan = ({ forgotten, forward }: StepRecord): boolean =>
+  !forgotten && !forward.claim && !forward.unknown && !succeeded(forward) && !pending(forward);
 const hasRuns = (record: StepRecord): boolean => Object.keys(record.runs).length > 0;
