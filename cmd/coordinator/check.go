@@ -9,7 +9,6 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/check"
-	"github.com/sagajet/sagajet/internal/jet"
 	"github.com/sagajet/sagajet/internal/terminal"
 	"github.com/sagajet/sagajet/saga"
 )
@@ -52,11 +51,7 @@ func (c *checkCmd) Run(e *env) (err error) {
 	if err := c.warn(e, config); err != nil {
 		return err
 	}
-	js, err := e.connect()
-	if err != nil {
-		return err
-	}
-	bus, err := jet.Open(e.ctx, js, events.Namespace(e.nats.Namespace))
+	bus, err := e.bus()
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/jet"
 	"github.com/sagajet/sagajet/internal/jsonx"
 	"github.com/sagajet/sagajet/internal/natsflags"
 	"github.com/sagajet/sagajet/internal/terminal"
@@ -33,7 +34,7 @@ type env struct {
 
 func newEnv(ctx context.Context, flags *cli) *env {
 	return &env{
-		ctx: ctx, nats: flags.NATS, json: flags.JSON, confirm: time.Duration(flags.Confirm),
+		ctx: ctx, nats: flags.NATS, json: flags.JSON, confirm: time.Duration(flags.ConfirmTimeout),
 		out: bufio.NewWriter(os.Stdout), Painter: terminal.PainterFor(os.Stdout),
 	}
 }
@@ -60,6 +61,14 @@ func (e *env) journal() (*replay.Journal, error) {
 		return nil, err
 	}
 	return replay.Open(e.ctx, js, replay.Config{Namespace: e.nats.Namespace})
+}
+
+func (e *env) bus() (*jet.Bus, error) {
+	js, err := e.connect()
+	if err != nil {
+		return nil, err
+	}
+	return jet.Open(e.ctx, js, events.Namespace(e.nats.Namespace))
 }
 
 func (e *env) close() error {

@@ -53,9 +53,9 @@ type cli struct {
 	Completion completionCmd `cmd:"" group:"Other:" help:"Print the line that turns on a shell's completion."`
 	Version    versionCmd    `cmd:"" group:"Other:" help:"Print the version."`
 
-	JSON    bool            `short:"j" help:"Print JSON."`
-	Confirm span            `env:"SAGAJET_CONFIRM" default:"3s" group:"Connection:" help:"How long a request that is stored waits for a coordinator's answer."`
-	NATS    natsflags.Flags `embed:"" group:"Connection:"`
+	JSON           bool            `short:"j" help:"Print JSON."`
+	ConfirmTimeout span            `env:"SAGAJET_CONFIRM_TIMEOUT" default:"3s" group:"Connection:" help:"How long a request that is stored waits for a coordinator's answer."`
+	NATS           natsflags.Flags `embed:"" group:"Connection:"`
 }
 
 // The exit codes.

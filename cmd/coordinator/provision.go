@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jet"
 	"github.com/sagajet/sagajet/internal/serve"
 )
 
@@ -30,11 +29,7 @@ func (c *provisionCmd) Run(e *env) error {
 			return usageError{err}
 		}
 	}
-	js, err := e.connect()
-	if err != nil {
-		return err
-	}
-	bus, err := jet.Open(e.ctx, js, events.Namespace(e.nats.Namespace))
+	bus, err := e.bus()
 	if err != nil {
 		return err
 	}

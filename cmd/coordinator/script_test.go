@@ -85,7 +85,7 @@ func TestScripts(t *testing.T) {
 			env.Values["site"] = s
 			env.Setenv("NATS_URL", s.URL)
 			env.Setenv("NATS_TIMEOUT", natstest.Patience.String())
-			env.Setenv("SAGAJET_CONFIRM", natstest.Patience.String())
+			env.Setenv("SAGAJET_CONFIRM_TIMEOUT", natstest.Patience.String())
 			env.Setenv("SAGAJET_BY", "ops")
 			env.Setenv("HOSTILE", incident.Hostile)
 			env.Setenv("HUGE", strings.Repeat("x", 257))
@@ -100,7 +100,7 @@ func TestAThousandSagasStuckByOneOutageAreFinishedByOneRetry(t *testing.T) {
 	s, ids := incident.New(t), incident.IDs("t", 1000)
 	s.Strand(ids...)
 	s.Outage.Store(false)
-	out, err := exec.Command("coordinator", "retry", "-s", s.URL, "--confirm", "1m", "--service", "bank", "--reason", "the desk is back").CombinedOutput()
+	out, err := exec.Command("coordinator", "retry", "-s", s.URL, "--confirm-timeout", "1m", "--service", "bank", "--reason", "the desk is back").CombinedOutput()
 	if err != nil || string(out) != "1000 sagas retried\n" {
 		t.Fatalf("%s%v", out, err)
 	}

@@ -26,7 +26,7 @@ type process struct {
 
 func command(dir string, environment []string, args ...string) *exec.Cmd {
 	cmd := exec.Command("coordinator", args...)
-	cmd.Dir, cmd.Env = dir, append([]string{"XDG_CONFIG_HOME=" + dir, "SAGAJET_CONFIRM=1m", "NATS_TIMEOUT=1m"}, environment...)
+	cmd.Dir, cmd.Env = dir, append([]string{"XDG_CONFIG_HOME=" + dir, "SAGAJET_CONFIRM_TIMEOUT=1m", "NATS_TIMEOUT=1m"}, environment...)
 	return cmd
 }
 
