@@ -8,7 +8,9 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet"
@@ -17,6 +19,7 @@ import (
 	"github.com/sagajet/sagajet/internal/natstest"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/saga"
+	"github.com/sagajet/sagajet/sagatest"
 )
 
 type text = sagajet.Value[string]
@@ -175,6 +178,45 @@ func TestASagaInFlightKeepsItsVersionAcrossARestartAndARename(t *testing.T) {
 		if got, err := after.Wait(ctx, app.Client, id); got != want || err != nil {
 			t.Errorf("%s gives %q, %v", id, got, err)
 		}
+	}
+}
+
+func TestAStepsDeadlineEndsItsRetriesAndNoUndoKeepsItFromBeingOwed(t *testing.T) {
+	down := participant.Action[string, string]{Name: "quote", Do: func(context.Context, participant.Call[string]) (string, error) {
+		return "", participant.Unavailable(errors.New("down"), 0)
+	}}
+	quote := func(options ...sagajet.Option) *sagatest.Result {
+		return sagatest.Run(t, sagatest.Case{Input: "x", Saga: sagajet.Define("quote", func(f *sagajet.Flow, in text) text {
+			return sagajet.Do(f, &sagajet.Service{Name: "rates"}, down, in, append(options, sagajet.Deadline(time.Hour))...)
+		})})
+	}
+	if r := quote(sagajet.NoUndo()); r.Status != events.Compensated || r.Elapsed.Round(time.Minute) != time.Hour || len(r.Owed) > 0 {
+		t.Errorf("after %s it owes %v:\n%s", r.Elapsed, r.Owed, r.Story())
+	}
+	if r := quote(); !reflect.DeepEqual(r.Owed, []string{"quote"}) {
+		t.Errorf("without NoUndo it owes %v", r.Owed)
+	}
+}
+
+func TestDoneTellsOfAnAppThatHasFailedAndCloseSaysWhy(t *testing.T) {
+	ctx, js := natstest.Context(t), natstest.Connect(t, natstest.Server(t).URL())
+	app, err := sagajet.Start(ctx, js, sagajet.Config{}, travel)
+	if err != nil {
+		t.Fatal(err)
+	}
+	select {
+	case <-app.Done():
+		t.Error("a running app is done")
+	default:
+	}
+	js.Conn().Close()
+	select {
+	case <-app.Done():
+	case <-ctx.Done():
+		t.Error("the app outlived its connection")
+	}
+	if err := app.Close(); !errors.Is(err, nats.ErrConnectionClosed) {
+		t.Errorf("Close said %v", err)
 	}
 }
 
