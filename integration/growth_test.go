@@ -8,9 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/jet"
 	"github.com/sagajet/sagajet/internal/natstest"
 	"github.com/sagajet/sagajet/internal/record"
 	"github.com/sagajet/sagajet/internal/sagarun"
@@ -119,4 +122,25 @@ func TestFullStoreRefusesStartsAndAcceptedSagasFinish(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestStartThatMayBeStoredIsNotThenRefusedForLackOfRoom(t *testing.T) {
+	t.Parallel()
+	site := sagarun.New(t)
+	site.CoordinateWith(coordinator.Config{MaxBytes: 1 << 20, Definitions: sagarun.Parse(t, waitSaga)})
+	s := site.Store()
+	acknowledge := func(on bool) {
+		editStream(site, jet.JournalName(""), func(c *jetstream.StreamConfig) { c.NoAck = !on })
+	}
+	acknowledge(false)
+	started := make(chan error, 1)
+	go func() {
+		_, err := site.Client.Start(site.Ctx, client.StartRequest{Name: "w", ID: "s"})
+		started <- err
+	}()
+	site.Await("s", "the saga runs, though its start is not acknowledged", is(events.Running))
+	_, err := s.State.Put(site.Ctx, "filler", make([]byte, 800<<10))
+	must(t, err)
+	acknowledge(true)
+	must(t, <-started)
 }

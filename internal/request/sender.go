@@ -68,13 +68,19 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Ticket, error) {
 	s.tickets[t.token] = append(s.tickets[t.token], t)
 	s.mu.Unlock()
 	subject := s.store.Namespace.Input(s.store.Partition(r.Saga()), kind)
+	// A try that may have been stored cannot be refused any more.
+	mayBeStored := false
 	err = Retry(ctx, func() (err error) {
-		if r.Start != nil {
+		if r.Start != nil && !mayBeStored {
 			if err := s.admission.Admit(ctx, len(r.Start.Input)); err != nil {
 				return err
 			}
 		}
 		t.Seq, err = s.store.Journal.Publish(ctx, subject, body)
+		if mayBeStored && errors.Is(err, jet.ErrFull) {
+			return fmt.Errorf("%w, and now %s", jet.ErrNoAnswer, err.Error())
+		}
+		mayBeStored = mayBeStored || errors.Is(err, jet.ErrNoAnswer)
 		return err
 	})
 	if err != nil {
