@@ -83,7 +83,7 @@ func (e *Engine) load(s *slot) {
 
 // loaded sends again an outbox that no position has passed, since whoever stored it may have died before sending it.
 func (e *Engine) loaded(s *slot, r *record.Record) {
-	s.record = r
+	s.record, s.sizeRead = r, r.Size()
 	hint, wanted := r.Hint(s.hint.Partition)
 	passed := r.LastSeq <= max(e.watermark().Seq, e.Positions[hint.Partition].Seq)
 	if e.forgetful && passed && wanted && s.hint.LastSeq == 0 {

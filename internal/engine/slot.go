@@ -21,7 +21,8 @@ type slot struct {
 	record *record.Record
 	absent bool
 	place  *list.Element
-	size   int
+	// size is what the record counts for in the cache, and sizeRead its real size when it was last read.
+	size, sizeRead int
 
 	// queue holds the inputs that are not finished. busy says that a read or write for them is under way.
 	queue []*Entry
@@ -62,17 +63,17 @@ func (e *Engine) learn(s *slot, hint record.Hint, wantsHint bool) {
 	}
 }
 
-// fewestCached is how many records the cache holds however large they are.
+// fewestCached is how many records the cache holds however large they are, or each would be read again for each of its
+// steps. One that is past the whole cache is read again only when it has doubled, to shed values that it has replaced.
 const fewestCached = 4
 
 // rest is called when a slot has nothing left to do.
 func (e *Engine) rest(s *slot) {
 	s.queue, s.absent = nil, false
 	e.arm(s, s.hint.Due)
-	if r := s.record; r != nil && r.Saga.Status.Ended() && r.Saga.Due == 0 {
+	if r := s.record; r != nil && ((r.Saga.Status.Ended() && r.Saga.Due == 0) || r.Size() > max(e.CacheBytes, 2*s.sizeRead)) {
 		e.unload(s)
 	} else if r != nil {
-		// A record past the whole cache would be dropped at once, and read again for each of its steps.
 		size := min(r.Size(), e.CacheBytes/fewestCached)
 		e.cached, s.size = e.cached+size-s.size, size
 		if s.place == nil {
