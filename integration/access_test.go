@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,7 +19,10 @@ import (
 
 	"github.com/sagajet/sagajet/bus"
 	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/admission"
+	"github.com/sagajet/sagajet/internal/jet"
 	"github.com/sagajet/sagajet/internal/natstest"
 	"github.com/sagajet/sagajet/internal/proctest"
 	"github.com/sagajet/sagajet/participant"
@@ -158,4 +162,27 @@ func TestPrintedPermissionsAreEnoughAndKeepServicesApart(t *testing.T) {
 			g.refused("listener", "publish", "$JS.API.CONSUMER.CREATE.SAGAJET_shop.listener.sagajet.shop.cmd.pay")
 		})
 	}
+}
+
+func TestAServiceWithAnOutboxLearnsHowFarTheJournalIsApplied(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t, "", map[string][]string{"coordinator": {"coordinator"}, "shop": {"service", "shop", "--outbox"}})
+	c, err := coordinator.New(g.connect("coordinator", ""), coordinator.Config{Namespace: "shop", Logger: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	natstest.Run(t, c.Run)
+	ctx := natstest.Context(t)
+	journal, err := jet.Await(ctx, g.connect("shop", ""), "shop", nil)
+	must(t, err)
+	defer journal.Close()
+	_, err = g.connect("admin", "").Publish(ctx, journal.Namespace.Mark(), nil)
+	must(t, err)
+	gate, stop, err := admission.Listen(journal)
+	must(t, err)
+	defer stop()
+	must(t, gate.Admit(ctx, 0))
+	natstest.Eventually(t, "progress is heard of", func() bool {
+		applied, _ := gate.Applied(ctx)
+		return applied > 0
+	})
+	g.refused("shop", "publish", admission.ProgressSubject(journal.Namespace))
 }

@@ -99,7 +99,11 @@ func TestAnActionAtItsLimitHoldsUpNoOther(t *testing.T) {
 }
 
 func TestSlowHandlersKeepTheirMessages(t *testing.T) {
-	t.Parallel()
+	each(t, allKinds, slowHandlersKeepTheirMessages)
+}
+
+func slowHandlersKeepTheirMessages(t *testing.T, kind string) {
+	store := openBackend(t, kind, databaseURL(t, kind)).store
 	const ackWait = 3 * time.Second
 	r, slow := newRig(t), newTurnstile()
 	consumers := map[string]jetstream.Consumer{}
@@ -112,7 +116,8 @@ func TestSlowHandlersKeepTheirMessages(t *testing.T) {
 		}
 	}
 	var deliveries atomic.Int32
-	r.serve(participant.Config{Middleware: before(func(*participant.Request) { deliveries.Add(1) })}, debit{Name: "debit", Do: slow.do, Concurrency: 2})
+	r.serve(participant.Config{Store: store, Middleware: before(func(*participant.Request) { deliveries.Add(1) })},
+		debit{Name: "debit", Do: slow.do, Concurrency: 2})
 	r.sendMany(20)
 	slow.await(t, 2)
 	// A consumer that says nothing shows when the server's patience has run out.
@@ -132,11 +137,15 @@ func TestSlowHandlersKeepTheirMessages(t *testing.T) {
 }
 
 func TestThousandsOfWaitingMessagesDoNotStarveFreshWork(t *testing.T) {
-	t.Parallel()
+	each(t, allKinds, waitingMessagesDoNotStarveFreshWork)
+}
+
+func waitingMessagesDoNotStarveFreshWork(t *testing.T, kind string) {
+	store := openBackend(t, kind, databaseURL(t, kind)).store
 	const waiting = 2500
 	r := newRig(t)
 	var deferred atomic.Int32
-	r.serve(participant.Config{Concurrency: 8, Middleware: []participant.Middleware{func(next participant.HandleFunc) participant.HandleFunc {
+	r.serve(participant.Config{Store: store, Concurrency: 8, Middleware: []participant.Middleware{func(next participant.HandleFunc) participant.HandleFunc {
 		return func(ctx context.Context, req *participant.Request) participant.Reply {
 			if req.Command.Saga == "fresh" {
 				return next(ctx, req)

@@ -7,7 +7,10 @@ import (
 
 	"github.com/sagajet/sagajet/internal/bank"
 	"github.com/sagajet/sagajet/internal/dbtest"
+	"github.com/sagajet/sagajet/internal/natstest"
 	"github.com/sagajet/sagajet/internal/proctest"
+	"github.com/sagajet/sagajet/internal/report"
+	"github.com/sagajet/sagajet/replay"
 )
 
 func simulate(t *testing.T, wantCode int, args ...string) (stdout, stderr string) {
@@ -49,6 +52,20 @@ func TestHarshFaultsLoseNoMoney(t *testing.T) {
 		check(t)
 	})
 	dbtest.Each(t, func(t *testing.T, kind string) { check(t, "--db", dbtest.URL(t, kind)) })
+}
+
+func TestEverySagaOfAHarshRunReplaysWithNoDifference(t *testing.T) {
+	t.Parallel()
+	url, ctx := natstest.Server(t).URL(), natstest.Context(t)
+	audit(t, 0, "--transfers", "200", "--faults", "harsh", "-s", url)
+	journal, err := replay.Open(ctx, natstest.Connect(t, url), replay.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	tally, err := report.CheckAll(ctx, journal, (*replay.History).Verify, func(d *replay.Difference) { t.Error(d) })
+	if err != nil || tally.Sagas != 200 || tally.Trimmed > 0 {
+		t.Errorf("%+v, %v", tally, err)
+	}
 }
 
 func TestWithoutTombstonesTheAuditFindsMoneyLost(t *testing.T) {
