@@ -40,7 +40,7 @@ func (c *Client) Define(ctx context.Context, define DefineRequest) ([]Defined, e
 		return nil, err
 	}
 	for _, p := range plans {
-		if err := trigger.CheckSubjects(ctx, conn.Bus, p, define.CreateStreams); err != nil {
+		if err := conn.checkTriggers(ctx, p, define.CreateStreams); err != nil {
 			if err = fmt.Errorf("saga %s: %w", p.Name, err); jet.IsPermanent(err) {
 				err = invalid(err)
 			}
@@ -77,9 +77,29 @@ func compile(definitions []saga.Definition) ([]*plan.Plan, error) {
 	return plans, nil
 }
 
-func (conn *connection) define(ctx context.Context, p *plan.Plan) (changed bool, err error) {
+func (conn *connection) checkTriggers(ctx context.Context, p *plan.Plan, createStreams bool) error {
+	old, err := conn.replaced(ctx, p)
+	if old != nil {
+		err = trigger.CheckOrder(ctx, conn.Bus, old, p)
+	}
+	if err != nil {
+		return err
+	}
+	return trigger.CheckSubjects(ctx, conn.Bus, p, createStreams)
+}
+
+// replaced returns the current version of a plan's saga, or nil if there is none that can be read.
+func (conn *connection) replaced(ctx context.Context, p *plan.Plan) (*plan.Plan, error) {
 	old, err := conn.Catalog.Current(ctx, p.Name)
-	if err != nil && !errors.Is(err, ErrUnknownSaga) && !errors.Is(err, record.ErrDamaged) {
+	if errors.Is(err, ErrUnknownSaga) || errors.Is(err, record.ErrDamaged) {
+		return nil, nil
+	}
+	return old, err
+}
+
+func (conn *connection) define(ctx context.Context, p *plan.Plan) (changed bool, err error) {
+	old, err := conn.replaced(ctx, p)
+	if err != nil {
 		return false, err
 	}
 	if err := trigger.Provision(ctx, conn.Bus, p); err != nil {
