@@ -31,6 +31,7 @@ const (
 	personActs
 	startRepeated
 	redefined
+	answerOutlivesItsRun
 	faultKinds
 )
 
@@ -62,6 +63,7 @@ var faults = [faultKinds]struct {
 	personActs:           {"a person acts", 0.25},
 	startRepeated:        {"a start is repeated", 0.3},
 	redefined:            {"a saga is redefined", 0.7},
+	answerOutlivesItsRun: {"a run's answer is repeated during the next run", 0.7},
 }
 
 // drawOdds leaves some kinds out of each world, since one fault can hide another.

@@ -38,6 +38,7 @@ func (w *world) publish(t *trial, subject string, body []byte) {
 		}
 		t.noteCommand(req)
 		w.carry(t.dice, func() { w.services[route.Service].take(t, req) })
+		t.repeatEarlierRun(req)
 	default:
 		m := &message{subject, route, body, w.journal.last, w.Now()}
 		if w.journal.inputs = append(w.journal.inputs, m); t != nil {
@@ -46,6 +47,17 @@ func (w *world) publish(t *trial, subject string, body []byte) {
 		for _, c := range w.coordinators {
 			c.follow()
 		}
+	}
+}
+
+// repeatEarlierRun aims a duplicate at the short time that a further run takes, which chance alone seldom hits.
+func (t *trial) repeatEarlierRun(req *guard.Request) {
+	c := req.Command
+	if req.Phase != events.PhaseUndo || c.Undo.Run < 2 {
+		return
+	}
+	if answer := t.account(c.Step).nothingFound; answer != nil && t.dice.strikes(answerOutlivesItsRun) {
+		t.w.After(0, func() { t.w.publish(t, namespace.Result(c.Partition, req.Service), answer) })
 	}
 }
 

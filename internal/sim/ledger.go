@@ -20,6 +20,8 @@ type account struct {
 	refundKeys       map[string]bool
 	// data is what each key first went with.
 	data map[string]string
+	// nothingFound is the latest answer that says so.
+	nothingFound []byte
 	// lastLook is when the last run of the compensation that the promise relies on was made.
 	lastLook time.Duration
 	// sent and undoSent are the sequences of the step's first command and first compensation.

@@ -109,6 +109,9 @@ func (p *process) finish(reply guard.Reply) {
 			a := t.account(r.Step)
 			a.runsAnswered = max(a.runsAnswered, r.Run)
 		}
+		if r.Finding == events.NothingFound {
+			t.account(r.Step).nothingFound = body
+		}
 		w.reachResult(r)
 		w.carry(t.dice, func() { w.publish(t, namespace.Result(p.req.Command.Partition, p.name), body) })
 	}
