@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -41,7 +42,13 @@ func translate(e *jetstream.APIError) error {
 	switch e.ErrorCode {
 	case codeWrongSequence, codeWriteInFlight:
 		return ErrConflict
-	case codeStoreFailed, codeAccountExceeded, codeNoResources, codeStorageExceeded:
+	case codeStoreFailed:
+		// The code stands for any fault of the store, and after some of them the write may be there.
+		if !strings.HasPrefix(e.Description, "maximum ") && !strings.Contains(e.Description, "no space") {
+			return fmt.Errorf("%w: %s", ErrNoAnswer, e.Description)
+		}
+		fallthrough
+	case codeAccountExceeded, codeNoResources, codeStorageExceeded:
 		return fmt.Errorf("%w: %s", ErrFull, e.Description)
 	}
 	return e

@@ -16,6 +16,10 @@ const (
 	minBatch      = 12
 	maxBatch      = 1000
 	maxBatchBytes = 4 << 20
+
+	// Writes come in bursts, from other writers' batches. For busyFor after a batch, a writer therefore gathers until
+	// none has come for burstGap, but no longer than maxGather, which is about what one more batch would cost.
+	busyFor, burstGap, maxGather = 100 * time.Millisecond, time.Millisecond, 5 * time.Millisecond
 )
 
 // Done receives a write's sequence, or its error. It must not block, and may be called before the write returns.
@@ -35,6 +39,9 @@ type Writer struct {
 	queue   []write
 	timer   *time.Timer
 	closed  bool
+	// batched is when a batch was last answered. first and last are when the queue began, and last grew.
+	batched, first, last time.Time
+	gathering            bool
 	// failed holds callbacks to run once the lock is released.
 	failed []func()
 	// msg is used for one write after another, since publishing copies it.
@@ -79,8 +86,12 @@ func (w *Writer) submit(item write) {
 	switch err := w.listen(); {
 	case err != nil:
 		w.fail(flight{single: item}, err)
-	case w.grouped && len(w.flights) > 0:
+	case w.grouped:
+		if w.last = time.Now(); len(w.queue) == 0 {
+			w.first = w.last
+		}
 		w.queue = append(w.queue, item)
+		w.flush()
 	default:
 		w.sendSingle(item)
 	}
@@ -150,7 +161,7 @@ func (w *Writer) launch(f flight, msg *nats.Msg) {
 
 // flush sends what has queued up, once nothing is in flight.
 func (w *Writer) flush() {
-	for len(w.flights) == 0 && len(w.queue) > 0 {
+	for len(w.flights) == 0 && len(w.queue) > 0 && !w.gather() {
 		group := w.takeGroup()
 		if len(group) >= minBatch {
 			w.sendBatch(group)
@@ -160,6 +171,25 @@ func (w *Writer) flush() {
 			w.sendSingle(item)
 		}
 	}
+}
+
+// gather reports whether to wait for more writes, and if so sees to a later flush.
+func (w *Writer) gather() bool {
+	if w.gathering {
+		return true
+	}
+	wait := min(burstGap-time.Since(w.last), maxGather-time.Since(w.first))
+	if wait <= 0 || time.Since(w.batched) > busyFor {
+		return false
+	}
+	w.gathering = true
+	time.AfterFunc(wait, func() {
+		w.mu.Lock()
+		defer w.unlock()
+		w.gathering = false
+		w.flush()
+	})
+	return true
 }
 
 func (w *Writer) takeGroup() []write {
@@ -214,6 +244,9 @@ func (w *Writer) acknowledged(msg *nats.Msg) {
 	serial, _ := strconv.ParseUint(msg.Subject[len(w.inbox):], 36, 64)
 	f, ok := w.flights[serial]
 	delete(w.flights, serial)
+	if f.batch != nil {
+		w.batched = time.Now()
+	}
 	if ok && err != nil && f.batch != nil && len(msg.Data) > 0 {
 		w.ungroup(f.batch)
 		ok = false
