@@ -202,7 +202,7 @@ func (r *rig) answerCommands(ctx context.Context, js jetstream.JetStream, servic
 		return err
 	}
 	consuming, err := consumer.Consume(func(msg jetstream.Msg) {
-		if service == serviceSQL {
+		if r.scripts[readBaton(msg.Data()).script].Workload == postgres {
 			go r.answer(ctx, p, msg)
 		} else {
 			r.answer(ctx, p, msg)

@@ -37,12 +37,12 @@ func (forgetfulStore) Swap(_ context.Context, _ string, _ []byte, revision uint6
 
 func serviceFor(variant string, w workload) string {
 	switch {
-	case w == postgres:
-		return serviceSQL
 	case variant == variantUnguarded && w == compensate:
 		return serviceForgetful
 	case variant == variantUnguarded:
 		return servicePlain
+	case w == postgres:
+		return serviceSQL
 	}
 	return serviceKV
 }

@@ -85,7 +85,6 @@ func (s *session) jobs(m measure, e setup, known []result) (jobs []job, _ error)
 	for _, w := range s.Workloads {
 		j := job{Measure: m, Workload: w, Warmup: s.Warmup, Length: s.Length, Drain: s.Drain}
 		switch {
-		case !e.runs(w):
 		case m == throughput:
 			for _, j.InFlight = range s.InFlight {
 				jobs = append(jobs, j)

@@ -46,9 +46,6 @@ func (s setup) name() string {
 	return s.Engine + " (" + s.Variant + ")"
 }
 
-// runs is false for an effect with no guard, since the peers protect theirs too.
-func (s setup) runs(w workload) bool { return s.Variant != variantUnguarded || w != postgres }
-
 // absence says why an engine is not measured.
 type absence struct {
 	Format int    `json:"format"`

@@ -43,7 +43,7 @@ type Event[T any] struct {
 // Encode returns the event as JSON. Raw values in its data must be valid JSON: see [CheckPayload].
 func (e *Event[T]) Encode() ([]byte, error) {
 	e.SpecVersion = specVersion
-	return jsonx.Append(make([]byte, 0, 512), e)
+	return jsonx.Encode(e)
 }
 
 // Decode reads a structured CloudEvent. Raw values in the result share body's memory.

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/sagajet/sagajet/internal/jsonx"
 )
@@ -47,9 +49,41 @@ func decode[T any](what string, data json.RawMessage) (T, error) {
 
 // unmarshal keeps the digits of a number that goes into an interface.
 func unmarshal(data []byte, target any) error {
+	if !holdsInterface(reflect.TypeOf(target)) {
+		return json.Unmarshal(data, target) // which is spared a decoder's buffer
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	return decoder.Decode(target)
+}
+
+var holders sync.Map
+
+func holdsInterface(t reflect.Type) bool {
+	holds, known := holders.Load(t)
+	if !known {
+		holds = reachesInterface(t, map[reflect.Type]bool{})
+		holders.Store(t, holds)
+	}
+	return holds.(bool)
+}
+
+func reachesInterface(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		return reachesInterface(t.Elem(), seen)
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if reachesInterface(field.Type, seen) {
+				return true
+			}
+		}
+	}
+	return t.Kind() == reflect.Interface
 }
 
 // blame finds the field behind the error of a type that reads itself, such as time.Time, by trying each field alone.

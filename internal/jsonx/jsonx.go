@@ -6,6 +6,7 @@ import (
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/segmentio/encoding/json"
 )
@@ -16,6 +17,19 @@ const maxDepth = 256
 // Append encodes v after dst. Raw values in v are trusted to be valid JSON.
 func Append(dst []byte, v any) ([]byte, error) {
 	return json.Append(dst, v, json.TrustRawMessage|json.SortMapKeys)
+}
+
+var scratch = sync.Pool{New: func() any { return new([4 << 10]byte) }}
+
+// Encode is Append to nothing, with one allocation of the right size for a small value.
+func Encode(v any) ([]byte, error) {
+	buffer := scratch.Get().(*[4 << 10]byte)
+	defer scratch.Put(buffer)
+	encoded, err := Append(buffer[:0], v)
+	if cap(encoded) > len(buffer) {
+		return encoded, err
+	}
+	return bytes.Clone(encoded), err
 }
 
 // Unmarshal decodes data into v. Raw values in v share data's memory.

@@ -65,7 +65,7 @@ func (r *Record) Encode() Commit {
 }
 
 func marshal(v any) []byte {
-	value, _ := jsonx.Append(make([]byte, 0, 1280), v) // these types hold nothing that can fail to encode
+	value, _ := jsonx.Encode(v) // these types hold nothing that can fail to encode
 	return value
 }
 

@@ -22,6 +22,8 @@ const (
 	resendFor = 2 * time.Minute
 	// overflowDelay is the least time that a message stays away when its action's queue is full.
 	overflowDelay = 2 * time.Second
+	// workerStack is about what the guard and a small handler need.
+	workerStack = 16 << 10
 )
 
 // delivery is a message that this instance holds.
@@ -48,6 +50,9 @@ func (s *server) work(d *delivery) {
 	// A context for each worker keeps the handlers' own from contending for one parent.
 	ctx, cancel := context.WithCancel(s.handlers)
 	defer cancel()
+	// The collector halves a stack that is under a quarter full, as an idle worker's would be, and each message would grow it again.
+	var ballast [workerStack / 4]byte
+	defer keep(ballast[:])
 	for {
 		s.admit(ctx, d)
 		s.room.give(1)
@@ -58,6 +63,9 @@ func (s *server) work(d *delivery) {
 		}
 	}
 }
+
+//go:noinline
+func keep([]byte) {}
 
 // admit handles a message, or leaves it at its action's gate, where it takes up no room.
 func (s *server) admit(ctx context.Context, d *delivery) {
