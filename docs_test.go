@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestTheGoPageQuotesCodeThatRuns(t *testing.T) {
+func TestThePagesQuoteCodeThatRuns(t *testing.T) {
 	read := func(path string) string {
 		data, err := os.ReadFile(path)
 		if err != nil {
@@ -16,14 +16,15 @@ func TestTheGoPageQuotesCodeThatRuns(t *testing.T) {
 		return string(data)
 	}
 	words := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	code := words(read("example_test.go"))
-	snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read("docs/go.md"), -1)
-	if len(snippets) == 0 {
-		t.Fatal("no snippets")
-	}
-	for _, snippet := range snippets {
-		if !strings.Contains(code, words(snippet[1])) {
-			t.Errorf("this is not in example_test.go:\n%s", snippet[1])
+	for page, source := range map[string]string{"docs/go.md": "example_test.go", "README.md": "examples/transfer/main.go"} {
+		snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(page), -1)
+		if len(snippets) == 0 {
+			t.Errorf("%s has no snippets", page)
+		}
+		for _, snippet := range snippets {
+			if !strings.Contains(words(read(source)), words(snippet[1])) {
+				t.Errorf("this is in %s, and not in %s:\n%s", page, source, snippet[1])
+			}
 		}
 	}
 }

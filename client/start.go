@@ -39,6 +39,7 @@ type Result struct {
 
 // Start starts a saga, or finds the one that an earlier request started. When it returns with no error, the request
 // is as durable as the store is. The trace in ctx, if any, becomes the saga's.
+// While a coordinator is behind with this client's earlier starts, a new one waits its turn before it is stored.
 func (c *Client) Start(ctx context.Context, start StartRequest) (Result, error) {
 	r, err := c.prepare(ctx, start)
 	if err != nil {
@@ -48,7 +49,7 @@ func (c *Client) Start(ctx context.Context, start StartRequest) (Result, error) 
 }
 
 // Run starts a saga and waits for its end. The error is about the request; [Saga.Err] says how the saga went.
-// If ctx ends first, the saga goes on.
+// If ctx ends first, the saga goes on, unless the error says that its start was not stored.
 func (c *Client) Run(ctx context.Context, start StartRequest) (*Saga, error) {
 	r, err := c.prepare(ctx, start)
 	if err != nil {

@@ -68,7 +68,7 @@ func checkStep(p *plan.Plan, step string) error {
 	return nil
 }
 
-// await reads the record at each notice, and at intervals that grow from pause to a second.
+// await reads the record at each notice, and at intervals that grow from pause to a second, or more among many waits.
 func (c *Client) await(ctx context.Context, id string, pause time.Duration, reached func(*machine.State) (bool, error)) (*Saga, error) {
 	if err := events.CheckID(id); err != nil {
 		return nil, invalid(err)
@@ -83,6 +83,8 @@ func (c *Client) await(ctx context.Context, id string, pause time.Duration, reac
 		return nil, err
 	}
 	defer sub.Unsubscribe() //nolint:errcheck // fails only if the connection is closed already
+	poller := conn.sender.Poller()
+	defer poller.Close()
 	var last *Saga
 	absence := absence{conn: conn, id: id}
 	for {
@@ -98,12 +100,15 @@ func (c *Client) await(ctx context.Context, id string, pause time.Duration, reac
 				return last, err
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return last, ctx.Err()
-		case <-notices:
-		case <-time.After(pause):
-			pause = min(pause*5/4, time.Second)
+		for due := false; !due; {
+			select {
+			case <-ctx.Done():
+				return last, ctx.Err()
+			case <-notices:
+				due = true
+			case <-time.After(pause):
+				due, pause = pause < time.Second || poller.Due(), min(pause*5/4, time.Second)
+			}
 		}
 	}
 }

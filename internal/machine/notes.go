@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -118,7 +119,7 @@ func (n Note) words() string {
 	case NoteStatus:
 		return "saga is " + n.Why
 	case NoteOwed:
-		return "owed: [" + strings.Join(n.Owed, ", ") + "]"
+		return "owed: " + cmp.Or(strings.Join(n.Owed, ", "), "nothing any more")
 	}
 	return string(n.Kind) + ": " + n.Why
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -29,6 +30,8 @@ type Sender struct {
 	token     string
 	sub       *nats.Subscription
 	admission admission.Gate
+	window    *window
+	waiting   atomic.Int64
 
 	mu      sync.Mutex
 	tickets map[string][]*Ticket
@@ -36,7 +39,7 @@ type Sender struct {
 
 // NewSender listens for notices until Close.
 func NewSender(s *store.Store) (_ *Sender, err error) {
-	sender := &Sender{store: s, token: nuid.Next(), tickets: map[string][]*Ticket{}}
+	sender := &Sender{store: s, token: nuid.Next(), window: newWindow(), tickets: map[string][]*Ticket{}}
 	sender.admission.Bus, sender.admission.Applied = s.Bus, s.Applied
 	sender.sub, err = s.JS.Conn().Subscribe(s.Namespace.Notice(sender.token, "*"), sender.hear)
 	return sender, err
@@ -49,6 +52,7 @@ func (s *Sender) hear(msg *nats.Msg) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, ticket := range s.tickets[msg.Subject[strings.LastIndexByte(msg.Subject, '.')+1:]] {
+		ticket.leaveWindow()
 		select {
 		case ticket.notices <- msg.Data:
 		default: // it will poll
@@ -57,13 +61,21 @@ func (s *Sender) hear(msg *nats.Msg) {
 }
 
 // Send stores a request that has passed its Check. The caller closes the ticket.
-func (s *Sender) Send(ctx context.Context, r *Request) (*Ticket, error) {
+func (s *Sender) Send(ctx context.Context, r *Request) (_ *Ticket, err error) {
+	t := &Ticket{sender: s, request: r, token: events.IDToken(r.Saga()), notices: make(chan []byte, 4)}
+	if r.Start != nil {
+		if t.inWindow, err = s.window.enter(ctx); err != nil {
+			return nil, fmt.Errorf("the start was not stored: %w", err)
+		}
+		t.untilEnd = r.Start.Quiet
+		r.Start.Quiet = t.untilEnd && !s.window.crowded()
+	}
 	kind, eventType, data := r.addressed(s.token)
 	body, err := s.store.TracedRequest(eventType, data, r.TraceParent, r.TraceState)
 	if err != nil {
+		t.Close()
 		return nil, err
 	}
-	t := &Ticket{sender: s, request: r, token: events.IDToken(r.Saga()), notices: make(chan []byte, 4)}
 	s.mu.Lock()
 	s.tickets[t.token] = append(s.tickets[t.token], t)
 	s.mu.Unlock()
@@ -105,8 +117,17 @@ func (t *Ticket) Close() {
 	s := t.sender
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	t.leaveWindow()
 	if s.tickets[t.token] = slices.DeleteFunc(s.tickets[t.token], func(other *Ticket) bool { return other == t }); len(s.tickets[t.token]) == 0 {
 		delete(s.tickets, t.token)
+	}
+}
+
+// leaveWindow is called with the sender's lock held.
+func (t *Ticket) leaveWindow() {
+	if t.inWindow {
+		t.inWindow = false
+		t.sender.window.leave()
 	}
 }
 

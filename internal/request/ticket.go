@@ -19,6 +19,8 @@ type Ticket struct {
 	request *Request
 	token   string
 	notices chan []byte
+	// untilEnd says that the start was asked for as a quiet one. inWindow is guarded by the sender's lock.
+	untilEnd, inWindow bool
 }
 
 // Verdict is what became of a request. Its zero value says that no coordinator has answered yet.
@@ -42,6 +44,8 @@ func (t *Ticket) Verdict(ctx context.Context, patience time.Duration) (Verdict, 
 	}
 	timer := time.NewTimer(pause)
 	defer timer.Stop()
+	poller := t.sender.Poller()
+	defer poller.Close()
 	for {
 		var v Verdict
 		var err error
@@ -51,11 +55,17 @@ func (t *Ticket) Verdict(ctx context.Context, patience time.Duration) (Verdict, 
 		case body := <-t.notices:
 			v, err = t.read(ctx, body)
 		case <-timer.C:
-			v, err = t.poll(ctx)
+			if poller.Due() {
+				v, err = t.poll(ctx)
+			}
 			if patience > 0 && time.Since(began) >= patience && !v.Confirmed() {
 				return Verdict{Seq: t.Seq}, nil
 			}
 			timer.Reset(pause)
+		}
+		if r := v.Record; t.untilEnd && r != nil && r.FirstSeq == t.Seq && !r.Saga.Status.Ended() {
+			t.accepted()
+			continue
 		}
 		if v.Seq = t.Seq; v.Confirmed() || (err != nil && !passing(err)) {
 			return v, err
@@ -63,10 +73,16 @@ func (t *Ticket) Verdict(ctx context.Context, patience time.Duration) (Verdict, 
 	}
 }
 
+// accepted gives up the place in the window, which a lost or unwanted notice has not done.
+func (t *Ticket) accepted() {
+	t.sender.mu.Lock()
+	defer t.sender.mu.Unlock()
+	t.leaveWindow()
+}
+
 func (t *Ticket) read(ctx context.Context, body []byte) (Verdict, error) {
 	notice, err := record.ReadNotice(body)
-	quiet := t.request.Start != nil && t.request.Start.Quiet
-	if err != nil || (notice.Seq != t.Seq && (notice.Seq != 0 || !quiet)) {
+	if err != nil || (notice.Seq != t.Seq && (notice.Seq != 0 || !t.untilEnd)) {
 		return Verdict{}, nil //nolint:nilerr // a notice only saves time, and the record tells the same
 	}
 	if notice.Refusal != nil {
