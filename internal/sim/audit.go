@@ -24,7 +24,7 @@ func (t *trial) audit() {
 	w.reach("sagas")
 	w.reach("ended " + string(s.Status))
 	w.reachIf(len(s.Owed) > 0, "ended with something owed")
-	w.reachIf(d != w.catalog.current[t.name], "rule 13: a saga ends on a version that has been replaced")
+	w.reachIf(d != w.catalog.current[t.name], "versions: a saga ends on a version that has been replaced")
 	if s.Version != d.plan.Version || s.Name != t.name || !bytes.Equal(s.Input, t.input) {
 		w.violate("start", "%s has changed its version, name or input", t.id)
 	}
@@ -86,11 +86,11 @@ func (t *trial) auditStep(s *machine.State, name string, step *machine.Step) {
 	case source.Do != "" && source.Compensate.With == nil && a.sent != 0 && a.undoSent == 0:
 		broken("was never sent its compensation")
 	}
-	t.w.reachIf(a.undoSent != 0 && step.Handled && s.RollingBack, "rule 4: a step whose error was handled is compensated")
-	t.w.reachIf(a.undoSent != 0 && s.Error != nil && s.Error.Step == name, "rule 4: the failed step is compensated")
-	t.w.reachIf(a.undoSent != 0 && step.Error != nil && step.Error.Code == events.CodeCancelled, "rule 4: a step in flight is compensated")
-	t.w.reachIf(owed && step.Undo != nil && step.Undo.StillPending, "rule 9: a step that is still pending stays owed")
-	t.w.reachIf(owed && step.Void != nil, "rule 10: a voided step is owed")
+	t.w.reachIf(a.undoSent != 0 && step.Handled && s.RollingBack, "order: a step whose error was handled is compensated")
+	t.w.reachIf(a.undoSent != 0 && s.Error != nil && s.Error.Step == name, "order: the failed step is compensated")
+	t.w.reachIf(a.undoSent != 0 && step.Error != nil && step.Error.Code == events.CodeCancelled, "order: a step in flight is compensated")
+	t.w.reachIf(owed && step.Undo != nil && step.Undo.StillPending, "late effects: a step that is still pending stays owed")
+	t.w.reachIf(owed && step.Void != nil, "voids: a voided step is owed")
 }
 
 func (s *written) handles(code string) bool {
@@ -128,7 +128,7 @@ func (t *trial) auditOrder(s *machine.State) {
 		if earlier != nil && earlier.undoSent < a.undoSent {
 			t.w.violate("order", "%s compensated %s before %s, which started after it", t.id, earlier.step, a.step)
 		}
-		t.w.reachIf(earlier != nil, "rule 4: compensations go in reverse order of start")
+		t.w.reachIf(earlier != nil, "order: compensations go in reverse order of start")
 		earlier = a
 	}
 }

@@ -10,60 +10,60 @@ import (
 func (w *world) reachNote(s *machine.State, n *machine.Note) {
 	switch n.Kind {
 	case machine.NoteSent:
-		w.reachIf(n.Phase == events.PhaseDo && n.Attempt > 5, "rule 2: an outage is waited out past five attempts")
+		w.reachIf(n.Phase == events.PhaseDo && n.Attempt > 5, "outages: an outage is waited out past five attempts")
 	case machine.NoteAttemptFailed:
-		w.reachIf(n.Error.Code == events.CodeTimeout, "rule 1: an attempt times out")
-		w.reachIf(n.Phase == events.PhaseUndo, "rule 6: a compensation is retried")
+		w.reachIf(n.Error.Code == events.CodeTimeout, "outcomes: an attempt times out")
+		w.reachIf(n.Phase == events.PhaseUndo, "compensations: a compensation is retried")
 	case machine.NoteIgnored:
-		w.reach("rule 1: a stale answer or timer changes nothing")
+		w.reach("outcomes: a stale answer or timer changes nothing")
 	case machine.NoteRollback:
 		w.reach(rollbackCause(n.Error))
 	case machine.NoteUndoFailed:
-		w.reach("rule 6: a compensation fails")
+		w.reach("compensations: a compensation fails")
 	case machine.NoteRecheck:
-		w.reach("rule 9: a recheck is made")
+		w.reach("late effects: a recheck is made")
 	case machine.NoteLateSuccess:
-		w.reach("rule 9: a success turns up late")
+		w.reach("late effects: a success turns up late")
 	case machine.NoteLateCommandRefused:
-		w.reach("rule 9: a late command is refused")
+		w.reach("late effects: a late command is refused")
 	case machine.NoteVoided:
-		w.reach("rule 10: a void finds " + string(n.Finding))
-		w.reachIf(n.Step != "" && s.Step(n.Step).Undo != nil, "rule 5: a void is awaited for the output")
+		w.reach("voids: a void finds " + string(n.Finding))
+		w.reachIf(n.Step != "" && s.Step(n.Step).Undo != nil, "compensations: a void is awaited for the output")
 	case machine.NotePivoted:
-		w.reach("rule 11: a pivot succeeds")
+		w.reach("pivots: a pivot succeeds")
 	case machine.NoteBlocked:
-		w.reachIf(s.Pivoted, "rule 11: a failure past the pivot needs a person")
-		w.reachIf(!s.Pivoted, "rule 11: a pivot's outcome is unknown")
+		w.reachIf(s.Pivoted, "pivots: a failure past the pivot needs a person")
+		w.reachIf(!s.Pivoted, "pivots: a pivot's outcome is unknown")
 	case machine.NoteOperated:
 		w.reach("operation: " + string(n.Operation.Verb))
 	case machine.NoteOwed:
-		w.reach("rule 15: a change of owed is told")
+		w.reach("lifecycle: a change of owed is told")
 	}
 }
 
 func rollbackCause(e *events.Error) string {
 	switch {
 	case e.Code == events.CodeBadExpression:
-		return "rule 3: a bad expression starts a rollback"
+		return "rollback: a bad expression starts a rollback"
 	case e.Code == "planned":
-		return "rule 3: a fail step starts a rollback"
+		return "rollback: a fail step starts a rollback"
 	case e.Step != "":
-		return "rule 3: a step's error starts a rollback"
+		return "rollback: a step's error starts a rollback"
 	case e.Code == events.CodeCancelled:
-		return "rule 3: a cancel starts a rollback"
+		return "rollback: a cancel starts a rollback"
 	}
-	return "rule 3: the deadline starts a rollback"
+	return "rollback: the deadline starts a rollback"
 }
 
 func (w *world) reachResult(r *events.Result) {
 	w.reach(outcomes[r.Outcome])
-	w.reachIf(r.UnknownAttempt, "rule 1: a decline follows an unknown attempt")
-	w.reachIf(r.Error != nil && r.Error.Code == events.CodeKeyExpired, "rule 7: a key has expired")
+	w.reachIf(r.UnknownAttempt, "outcomes: a decline follows an unknown attempt")
+	w.reachIf(r.Error != nil && r.Error.Code == events.CodeKeyExpired, "keys: a key has expired")
 }
 
 var outcomes = map[events.Outcome]string{
-	events.Succeeded: "rule 1: succeeded", events.Declined: "rule 1: declined", events.Failed: "rule 1: failed",
-	events.Retry: "rule 1: retry", events.Pending: "rule 1: pending", events.Refused: "rule 1: refused",
+	events.Succeeded: "outcomes: succeeded", events.Declined: "outcomes: declined", events.Failed: "outcomes: failed",
+	events.Retry: "outcomes: retry", events.Pending: "outcomes: pending", events.Refused: "outcomes: refused",
 }
 
 // reachRow counts the cell of the guard's table that a message meets.

@@ -111,8 +111,8 @@ func (p *process) checkData(a *account, in *guard.Invocation) {
 	if in.Undoing {
 		key, data = c.Undo.Key, data+string(in.Output)+string(c.Undo.With)+c.Undo.Cause.Error()
 	}
-	w.reachIf(strings.Contains(key, "/undo/"), "rule 7: a fresh key follows nothing found")
-	w.reachIf(strings.Contains(key, "~"), "rule 7: a fresh key follows a person's retry")
+	w.reachIf(strings.Contains(key, "/undo/"), "keys: a fresh key follows nothing found")
+	w.reachIf(strings.Contains(key, "~"), "keys: a fresh key follows a person's retry")
 	if a.data == nil {
 		a.data = map[string]string{}
 	}
@@ -122,7 +122,7 @@ func (p *process) checkData(a *account, in *guard.Invocation) {
 		w.violate("keys", "%s went with %.300s, and now with %.300s", key, first, data)
 	}
 	passedOn := bytes.HasPrefix(c.Input, []byte(`{"yes"`))
-	w.reachIf(passedOn, "rule 14: data arrives as written")
+	w.reachIf(passedOn, "data: data arrives as written")
 	if (passedOn && !bytes.Equal(c.Input, t.input)) || (in.Output != nil && !bytes.Equal(in.Output, t.output)) {
 		w.violate("data", "%s got the input %.300s and the output %.300s", key, c.Input, in.Output)
 	}
@@ -155,5 +155,5 @@ func (t *trial) noteLifecycle(body []byte) {
 		t.w.violate("lifecycle", "one id has two events: %s and %s", first, body)
 	}
 	t.lifecycle[id] = body
-	t.w.reach("rule 15: a lifecycle event is sent")
+	t.w.reach("lifecycle: a lifecycle event is sent")
 }

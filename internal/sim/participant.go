@@ -95,7 +95,7 @@ func (p *process) finish(reply guard.Reply) {
 	case reply.Again > 0:
 		w.later(reply.Again, again)
 	case reply.Result == nil:
-		w.reach("rule 8: an expired command is not begun")
+		w.reach("expiry: an expired command is not begun")
 	default:
 		r := reply.Result
 		if w.recording {

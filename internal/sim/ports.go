@@ -211,7 +211,7 @@ func (c *coordinator) Park(m parked.Message, done func(error)) {
 	if t := c.w.byID[m.Saga]; !t.strayStarts[m.Seq] {
 		c.w.violate("inputs", "sequence %d of %s was parked: %s", m.Seq, m.Saga, m.Reason)
 	}
-	c.w.reach("rule 12: a start with another name or input is refused")
+	c.w.reach("starts: a start with another name or input is refused")
 	c.do(c.w.byID[m.Saga], func() error { return nil }, done)
 }
 

@@ -77,7 +77,7 @@ func (p *process) transact(a *account, in *guard.Invocation) guard.Answer {
 
 func (p *process) charge(ctx context.Context, a *account, in *guard.Invocation) guard.Answer {
 	w, d := p.w, p.t.dice
-	w.reachIf(p.req.Phase == events.PhaseUndo && !in.Polling, "rule 5: an unknown call is resolved by repeating it")
+	w.reachIf(p.req.Phase == events.PhaseUndo && !in.Polling, "compensations: an unknown call is resolved by repeating it")
 	outcome := p.trouble()
 	if outcome != "" && d.oneIn(3) {
 		answer := p.failure(outcome)
@@ -126,8 +126,8 @@ func (p *process) begin(a *account, c *charge, unanswered bool) {
 
 func (p *process) refund(a *account, in *guard.Invocation) guard.Answer {
 	w, d, run := p.w, p.t.dice, in.Command.Undo
-	w.reachIf(in.Output == nil, "rule 5: a compensation runs blind")
-	w.reachIf(in.Output != nil, "rule 5: a compensation has the output")
+	w.reachIf(in.Output == nil, "compensations: a compensation runs blind")
+	w.reachIf(in.Output != nil, "compensations: a compensation has the output")
 	if !in.Polling && d.strikes(callPending) {
 		return guard.Answer{Outcome: events.Pending, Delay: d.delay(time.Minute)}
 	}
@@ -146,7 +146,7 @@ func (p *process) refund(a *account, in *guard.Invocation) guard.Answer {
 	found, remembered := a.refundKeys[run.Key]
 	if !remembered {
 		if found = c.state == landed; found && (p.cachesNothingFound || a.refunds == 0) {
-			w.reachIf(run.Run > 1, "rule 9: a further run undoes a late effect")
+			w.reachIf(run.Run > 1, "late effects: a further run undoes a late effect")
 			a.refund()
 		}
 		if found || p.cachesNothingFound {

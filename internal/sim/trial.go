@@ -108,7 +108,7 @@ func (t *trial) startAgain(kind int) {
 		t.start(t.name, []byte(randsaga.Input))
 	default:
 		t.start(t.name, t.input)
-		t.w.reach("rule 12: a start is repeated")
+		t.w.reach("starts: a start is repeated")
 		return
 	}
 	t.strayStarts = map[uint64]bool{t.w.journal.last: true}
