@@ -87,6 +87,8 @@ func (conn *connection) countOpen(ctx context.Context, counts *Counts) error {
 }
 
 func (conn *connection) estimateEnded(ctx context.Context, counts *Counts) error {
+	ctx, cancel := jet.Bounded(ctx)
+	defer cancel()
 	journal, err := conn.JS.Stream(ctx, jet.JournalName(conn.Namespace)) // Info is not safe on the shared handle
 	if err != nil {
 		return err

@@ -73,6 +73,8 @@ func (c *Coordinator) emit(ctx context.Context, req *guard.Request) error {
 		return err
 	}
 	msg := &nats.Msg{Subject: input.Subject, Header: nats.Header{"Content-Type": {events.ContentType}}, Data: body}
+	ctx, cancel := jet.Bounded(ctx)
+	defer cancel()
 	if _, err := c.js.PublishMsg(ctx, msg, jetstream.WithMsgID(id)); err != nil {
 		return fmt.Errorf("publishing to %q, which a stream must capture: %w", input.Subject, err)
 	}

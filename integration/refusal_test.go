@@ -14,6 +14,7 @@ import (
 	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/proctest"
 	"github.com/sagajet/sagajet/internal/record"
 	"github.com/sagajet/sagajet/internal/sagarun"
 	"github.com/sagajet/sagajet/internal/store"
@@ -130,4 +131,14 @@ func TestDamagedRecordStopsOnlyItsOwnSagaAndLosesNoRequest(t *testing.T) {
 	_, err := site.Client.RetryParked(site.Ctx, parked[0].ID)
 	must(t, err)
 	site.Await("damaged", "the mended saga is complete", is(events.Completed))
+}
+
+func TestServerThatCannotCarryTheLargestMessageIsRefused(t *testing.T) {
+	t.Parallel()
+	site := sagarun.At(t, proctest.StartNATS(t, "", "max_payload: 256KB"))
+	refusing, err := coordinator.New(site.JS, coordinator.Config{Logger: site.Log})
+	must(t, err)
+	if err := refusing.Run(site.Ctx); err == nil || !strings.Contains(err.Error(), "max_payload") || lastSequences(site) != 0 {
+		t.Errorf("Run gave %v, after %d writes", err, lastSequences(site))
+	}
 }

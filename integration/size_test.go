@@ -1,3 +1,6 @@
+// The race detector makes copying these payloads twenty times slower.
+//go:build !race
+
 package integration
 
 import (
@@ -14,7 +17,6 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/jet"
 	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/proctest"
 	"github.com/sagajet/sagajet/internal/record"
 	"github.com/sagajet/sagajet/internal/sagarun"
 	"github.com/sagajet/sagajet/participant"
@@ -83,14 +85,4 @@ func awaitEndOf(site *sagarun.Site, id string) {
 		head, err := record.ReadHead(entry.Value)
 		return err == nil && head.Saga.Status.Ended()
 	})
-}
-
-func TestServerThatCannotCarryTheLargestMessageIsRefused(t *testing.T) {
-	t.Parallel()
-	site := sagarun.At(t, proctest.StartNATS(t, "", "max_payload: 256KB"))
-	refusing, err := coordinator.New(site.JS, coordinator.Config{Logger: site.Log})
-	must(t, err)
-	if err := refusing.Run(site.Ctx); err == nil || !strings.Contains(err.Error(), "max_payload") || lastSequences(site) != 0 {
-		t.Errorf("Run gave %v, after %d writes", err, lastSequences(site))
-	}
 }

@@ -54,7 +54,7 @@ func (j *Journal) Inputs(ctx context.Context, id string) (*History, error) {
 		group.SetLimit(32)
 		for i := range d.inputs {
 			group.Go(func() error {
-				m, err := j.store.JournalStream().GetMsg(ctx, d.inputs[i].seq)
+				m, err := j.store.JournalMessage(ctx, d.inputs[i].seq)
 				if errors.Is(err, jetstream.ErrMsgNotFound) {
 					return nil
 				}

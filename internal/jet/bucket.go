@@ -29,6 +29,8 @@ type Entry struct {
 // OpenBucket opens a bucket that exists, and checks that its settings are safe.
 // The error wraps ErrNotProvisioned if it does not exist.
 func (b *Bus) OpenBucket(ctx context.Context, name string) (*Bucket, error) {
+	ctx, cancel := Bounded(ctx)
+	defer cancel()
 	stream, err := b.JS.Stream(ctx, BucketStream(name))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, fmt.Errorf("%w: bucket %s is missing", ErrNotProvisioned, name)
@@ -55,6 +57,8 @@ func apiRoute(js jetstream.JetStream) string {
 
 // Get reads a key. A deposed leader may answer, so only a successful Swap proves that the entry was current.
 func (k *Bucket) Get(ctx context.Context, key string) (Entry, error) {
+	ctx, cancel := Bounded(ctx)
+	defer cancel()
 	msg, err := k.stream.GetLastMsgForSubject(ctx, k.prefix+key)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return Entry{Key: key}, nil
@@ -98,8 +102,11 @@ func (k *Bucket) Check(ctx context.Context, key string, revision uint64) error {
 
 // Delete removes the entry with the given revision. If its key was written since, nothing happens.
 func (k *Bucket) Delete(ctx context.Context, revision uint64) error {
+	ctx, cancel := Bounded(ctx)
+	defer cancel()
 	err := k.stream.DeleteMsg(ctx, revision)
-	if err != nil && (hasCode(err, codeSequenceNotFound) || strings.Contains(err.Error(), "no message found")) {
+	// nats.go passes the server's error on only as text. A cluster has other words for it than one server.
+	if err != nil && (strings.Contains(err.Error(), "err_code=10043") || strings.Contains(err.Error(), "no message found")) {
 		return nil
 	}
 	return err
@@ -120,6 +127,8 @@ func (k *Bucket) Scan(ctx context.Context, r Range, visit func(Entry) error) err
 
 // Count returns how many keys match filter.
 func (k *Bucket) Count(ctx context.Context, filter string) (uint64, error) {
+	ctx, cancel := Bounded(ctx)
+	defer cancel()
 	consumer, err := k.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		FilterSubject: k.prefix + filter, AckPolicy: jetstream.AckNonePolicy,
 		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Second,

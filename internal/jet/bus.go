@@ -36,6 +36,8 @@ func Open(ctx context.Context, js jetstream.JetStream, ns events.Namespace) (*Bu
 		return nil, Permanent(err)
 	}
 	asked := time.Now()
+	ctx, cancel := Bounded(ctx)
+	defer cancel()
 	stream, err := js.Stream(ctx, JournalName(ns))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, fmt.Errorf("%w in namespace %q: run `coordinator serve` against this server first", ErrNotProvisioned, ns)
@@ -107,8 +109,17 @@ func (b *Bus) JournalInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
 // JournalStream returns the journal, to read from.
 func (b *Bus) JournalStream() jetstream.Stream { return b.stream }
 
+// JournalMessage reads one message of the journal.
+func (b *Bus) JournalMessage(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) (*jetstream.RawStreamMsg, error) {
+	ctx, cancel := Bounded(ctx)
+	defer cancel()
+	return b.stream.GetMsg(ctx, seq, opts...)
+}
+
 // StreamInfo fetches a stream's info. Unlike Stream.Info, it is safe beside other uses of the stream.
 func StreamInfo(ctx context.Context, js jetstream.JetStream, name string) (*jetstream.StreamInfo, error) {
+	ctx, cancel := Bounded(ctx)
+	defer cancel()
 	stream, err := js.Stream(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", name, err)

@@ -17,6 +17,8 @@ var ErrNoStream = errors.New("no stream captures the subject")
 
 // FindStream returns the one stream that captures everything published to a subject, which may have wildcards.
 func FindStream(ctx context.Context, js jetstream.JetStream, subject string) (jetstream.Stream, error) {
+	ctx, cancel := Bounded(ctx)
+	defer cancel()
 	name, err := js.StreamNameBySubject(ctx, subject)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, Permanent(fmt.Errorf("%w %q", ErrNoStream, subject))

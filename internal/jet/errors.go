@@ -16,6 +16,12 @@ import (
 // RequestTimeout bounds one request to the server.
 const RequestTimeout = 4 * time.Second
 
+// Bounded limits ctx to one request. Under a deadline, however distant, nats.go sets no limit of its own, and a request
+// that was lost with a server would wait for all of it.
+func Bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, RequestTimeout)
+}
+
 var (
 	// ErrNotProvisioned says that the namespace has no installation yet.
 	ErrNotProvisioned = errors.New("sagajet is not set up")
@@ -29,13 +35,12 @@ var (
 
 // Error codes of the server that nats.go has no name for.
 const (
-	codeWrongSequence    = 10071
-	codeWriteInFlight    = 10164
-	codeStoreFailed      = 10077
-	codeAccountExceeded  = 10002
-	codeNoResources      = 10023
-	codeStorageExceeded  = 10047
-	codeSequenceNotFound = 10043
+	codeWrongSequence   = 10071
+	codeWriteInFlight   = 10164
+	codeStoreFailed     = 10077
+	codeAccountExceeded = 10002
+	codeNoResources     = 10023
+	codeStorageExceeded = 10047
 )
 
 func translate(e *jetstream.APIError) error {

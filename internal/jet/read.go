@@ -165,6 +165,8 @@ type scan struct {
 
 // more finds the range's end, and reports whether messages remain before it.
 func (s *scan) more(ctx context.Context) (bool, error) {
+	ctx, cancel := Bounded(ctx)
+	defer cancel()
 	last, err := s.stream.GetLastMsgForSubject(ctx, s.Filter)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return false, nil

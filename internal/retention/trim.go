@@ -48,7 +48,7 @@ func (j *janitor) firstAfter(ctx context.Context, state jetstream.StreamState, c
 	low, high := state.FirstSeq, state.LastSeq
 	for low < high {
 		middle := low + (high-low)/2
-		msg, err := j.JournalStream().GetMsg(ctx, middle)
+		msg, err := j.JournalMessage(ctx, middle)
 		switch {
 		case err != nil && !errors.Is(err, jetstream.ErrMsgNotFound):
 			return 0, err
@@ -72,7 +72,7 @@ func (j *janitor) firstNeeded(ctx context.Context) (uint64, error) {
 	consumers := j.JournalStream().ListConsumers(ctx)
 	for info := range consumers.Info() {
 		if strings.HasPrefix(info.Name, "sagajet_") && (info.NumPending > 0 || info.NumAckPending > 0) {
-			next, err := j.JournalStream().GetMsg(ctx, info.AckFloor.Stream+1, jetstream.WithGetMsgSubject(info.Config.FilterSubject))
+			next, err := j.JournalMessage(ctx, info.AckFloor.Stream+1, jetstream.WithGetMsgSubject(info.Config.FilterSubject))
 			if err != nil {
 				needed = min(needed, info.AckFloor.Stream)
 			} else {

@@ -91,7 +91,7 @@ func (s *Store) Lag(ctx context.Context) (messages uint64, age time.Duration, er
 	if err != nil || info.State.LastSeq <= oldest {
 		return 0, 0, err
 	}
-	next, err := s.JournalStream().GetMsg(ctx, oldest+1, jetstream.WithGetMsgSubject(s.Namespace.Prefix()+"in.>"))
+	next, err := s.JournalMessage(ctx, oldest+1, jetstream.WithGetMsgSubject(s.Namespace.Prefix()+"in.>"))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 0, 0, nil
 	}

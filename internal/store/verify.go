@@ -74,7 +74,7 @@ func (s *Store) confirmOnce(ctx context.Context, positions []record.Position) (u
 		if p.Seq < max(info.State.FirstSeq, 1) {
 			continue
 		}
-		msg, err := s.JournalStream().GetMsg(ctx, p.Seq)
+		msg, err := s.JournalMessage(ctx, p.Seq)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			continue
 		}

@@ -160,6 +160,8 @@ func (r *relay[Tx]) emit(ctx context.Context, row Row) error {
 		return errUnreadable
 	}
 	msg := &nats.Msg{Subject: row.Subject, Data: row.Message, Header: nats.Header{"Content-Type": {events.ContentType}}}
+	ctx, cancel := jet.Bounded(ctx)
+	defer cancel()
 	_, err = r.bus.JS.PublishMsg(ctx, msg, jetstream.WithMsgID(row.Subject+" "+event.Source+" "+event.ID), jetstream.WithRetryAttempts(0))
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return errors.New("no stream captures its subject")
