@@ -16,11 +16,9 @@ const (
 
 var allEngines = []string{engineSagajet, engineFloor, engineDTM, engineRestate, engineDBOS, engineTemporal}
 
-// The variants of sagajet and its floor.
+// The variants of sagajet and its floor. The third, guarded, has the KV guard, or on the postgres workload the pgx one.
 const (
 	variantUnguarded = "unguarded"
-	// variantGuarded has the KV guard, or on the postgres workload the pgx one.
-	variantGuarded = "guarded"
 	// variantApart is guarded, with the coordinator and NATS in a process each, to tell their memory apart.
 	variantApart = "apart"
 )
