@@ -41,7 +41,7 @@ func (c *Coordinator) answerEmit(ctx context.Context, body []byte) {
 	if err != nil || (req.Command.Expires != 0 && req.Command.Expires < events.At(c.store.Now())) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), jet.RequestTimeout)
+	ctx, cancel := jet.Bounded(context.WithoutCancel(ctx))
 	defer cancel()
 	result := req.Command.Answer(events.PhaseDo, events.Succeeded)
 	if err := c.emit(ctx, req); err != nil {
@@ -73,8 +73,6 @@ func (c *Coordinator) emit(ctx context.Context, req *guard.Request) error {
 		return err
 	}
 	msg := &nats.Msg{Subject: input.Subject, Header: nats.Header{"Content-Type": {events.ContentType}}, Data: body}
-	ctx, cancel := jet.Bounded(ctx)
-	defer cancel()
 	if _, err := c.js.PublishMsg(ctx, msg, jetstream.WithMsgID(id)); err != nil {
 		return fmt.Errorf("publishing to %q, which a stream must capture: %w", input.Subject, err)
 	}

@@ -105,7 +105,7 @@ func (c *Coordinator) read(ctx context.Context, e *engine.Engine, owned []int, f
 		if last.Seq == 0 {
 			return nil
 		}
-		ctx, cancel := context.WithTimeout(ctx, jet.RequestTimeout)
+		ctx, cancel := jet.Bounded(ctx)
 		defer cancel()
 		_, err := c.store.Confirm(ctx, last)
 		return err

@@ -64,7 +64,7 @@ func ask[T any](w *world, request func(context.Context) (T, error), done func(T,
 	go func() {
 		w.requests <- struct{}{}
 		defer func() { <-w.requests }()
-		ctx, cancel := context.WithTimeout(w.ctx, jet.RequestTimeout)
+		ctx, cancel := jet.Bounded(w.ctx)
 		defer cancel()
 		answer, err := request(ctx)
 		w.post(func() { done(answer, err) })

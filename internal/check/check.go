@@ -122,7 +122,7 @@ func (s *session) cleanUp(step probe.Step) bool {
 	}
 	req := step.Compensation(1, edits...)
 	if s.silent || s.ctx.Err() != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), jet.RequestTimeout)
+		ctx, cancel := jet.Bounded(context.WithoutCancel(s.ctx))
 		defer cancel()
 		_ = s.wire.Send(ctx, req) // the step is reported as left either way
 		return false

@@ -1,6 +1,7 @@
 package jet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,6 +55,9 @@ func apiRoute(js jetstream.JetStream) string {
 	}
 	return ""
 }
+
+// APIPrefix returns what the subjects of JetStream's API begin with.
+func (b *Bus) APIPrefix() string { return cmp.Or(apiRoute(b.JS), jetstream.DefaultAPIPrefix) }
 
 // Get reads a key. A deposed leader may answer, so only a successful Swap proves that the entry was current.
 func (k *Bucket) Get(ctx context.Context, key string) (Entry, error) {

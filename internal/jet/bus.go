@@ -88,9 +88,7 @@ func (b *Bus) Now() time.Time {
 	now, stale := b.clock.read()
 	if stale {
 		go func() {
-			ctx, cancel := context.WithTimeout(context.Background(), RequestTimeout)
-			defer cancel()
-			_, _ = b.JournalInfo(ctx) // the old reading serves until the next try
+			_, _ = b.JournalInfo(context.Background()) // the old reading serves until the next try
 		}()
 	}
 	return now

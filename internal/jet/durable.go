@@ -45,7 +45,7 @@ func Consume(ctx context.Context, js jetstream.JetStream, config jetstream.Consu
 	var logged time.Time
 	pause := Backoff(ctx)
 	err := backoff.RetryNotify(func() error {
-		asking, cancel := context.WithTimeout(ctx, RequestTimeout)
+		asking, cancel := Bounded(ctx)
 		defer cancel()
 		consumer, err := Durable(asking, js, config)
 		if errors.Is(err, nats.ErrConnectionClosed) {

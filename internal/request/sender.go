@@ -61,12 +61,14 @@ func (s *Sender) hear(msg *nats.Msg) {
 }
 
 // Send stores a request that has passed its Check. The caller closes the ticket.
-func (s *Sender) Send(ctx context.Context, r *Request) (_ *Ticket, err error) {
+func (s *Sender) Send(ctx context.Context, r *Request) (*Ticket, error) {
 	t := &Ticket{sender: s, request: r, token: events.IDToken(r.Saga()), notices: make(chan []byte, 4)}
 	if r.Start != nil {
-		if t.inWindow, err = s.window.enter(ctx); err != nil {
+		entered, err := s.window.enter(ctx)
+		if err != nil {
 			return nil, fmt.Errorf("the start was not stored: %w", err)
 		}
+		t.inWindow.Store(entered)
 		t.untilEnd = r.Start.Quiet
 		r.Start.Quiet = t.untilEnd && !s.window.crowded()
 	}
@@ -123,10 +125,8 @@ func (t *Ticket) Close() {
 	}
 }
 
-// leaveWindow is called with the sender's lock held.
 func (t *Ticket) leaveWindow() {
-	if t.inWindow {
-		t.inWindow = false
+	if t.inWindow.Swap(false) {
 		t.sender.window.leave()
 	}
 }

@@ -2,6 +2,7 @@ package request
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/sagajet/sagajet/internal/machine"
@@ -19,8 +20,9 @@ type Ticket struct {
 	request *Request
 	token   string
 	notices chan []byte
-	// untilEnd says that the start was asked for as a quiet one. inWindow is guarded by the sender's lock.
-	untilEnd, inWindow bool
+	// untilEnd says that the start was asked for as a quiet one.
+	untilEnd bool
+	inWindow atomic.Bool
 }
 
 // Verdict is what became of a request. Its zero value says that no coordinator has answered yet.
@@ -64,20 +66,13 @@ func (t *Ticket) Verdict(ctx context.Context, patience time.Duration) (Verdict, 
 			timer.Reset(pause)
 		}
 		if r := v.Record; t.untilEnd && r != nil && r.FirstSeq == t.Seq && !r.Saga.Status.Ended() {
-			t.accepted()
+			t.leaveWindow() // which a lost or unwanted notice has not done
 			continue
 		}
 		if v.Seq = t.Seq; v.Confirmed() || (err != nil && !passing(err)) {
 			return v, err
 		}
 	}
-}
-
-// accepted gives up the place in the window, which a lost or unwanted notice has not done.
-func (t *Ticket) accepted() {
-	t.sender.mu.Lock()
-	defer t.sender.mu.Unlock()
-	t.leaveWindow()
 }
 
 func (t *Ticket) read(ctx context.Context, body []byte) (Verdict, error) {

@@ -35,8 +35,6 @@ func OpenKV(ctx context.Context, bus *jet.Bus, service string, s BucketSettings)
 
 // Load implements guard.Store.
 func (k *KV) Load(ctx context.Context, key string) ([]byte, uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, jet.RequestTimeout)
-	defer cancel()
 	entry, err := k.bucket.Get(ctx, key)
 	return entry.Value, entry.Revision, err
 }

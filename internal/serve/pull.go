@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,7 +24,7 @@ var errSilence = errors.New("the server did not answer a pull")
 // drops what is on the way when it is cancelled.
 func (s *server) pull(ctx context.Context, consumer jetstream.ConsumerConfig) error {
 	conn := s.Bus.JS.Conn()
-	subject := apiPrefix(s.Bus.JS) + "CONSUMER.MSG.NEXT." + jet.JournalName(s.Bus.Namespace) + "." + jet.ServiceConsumer(s.Service)
+	subject := s.Bus.APIPrefix() + "CONSUMER.MSG.NEXT." + jet.JournalName(s.Bus.Namespace) + "." + jet.ServiceConsumer(s.Service)
 	inbox, messages := conn.NewInbox(), make(chan *nats.Msg, 2*maxPull)
 	sub, err := conn.ChanSubscribe(inbox, messages)
 	if err != nil {
@@ -91,14 +90,4 @@ func returnUnread(conn *nats.Conn, sub *nats.Subscription, messages <-chan *nats
 			_ = msg.Respond(nak)
 		}
 	}
-}
-
-func apiPrefix(js jetstream.JetStream) string {
-	switch opts := js.Options(); {
-	case opts.Domain != "":
-		return "$JS." + opts.Domain + ".API."
-	case opts.APIPrefix != "":
-		return strings.TrimSuffix(opts.APIPrefix, ".") + "."
-	}
-	return jetstream.DefaultAPIPrefix
 }

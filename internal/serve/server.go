@@ -88,7 +88,7 @@ func (s *server) consume(ctx context.Context, background *sync.WaitGroup) error 
 		}
 		s.held.ackWait.Store(int64(consumer.AckWait))
 		background.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, jet.RequestTimeout)
+			ctx, cancel := jet.Bounded(ctx)
 			defer cancel()
 			if err := Advertise(ctx, s.Bus, consumer, s.Actions.Names()); err != nil && !errors.Is(err, context.Canceled) {
 				s.Logger.Debug("the service's actions were not recorded on its consumer", "cause", err)

@@ -82,12 +82,11 @@ func (s *Store) Partition(id string) int { return events.Partition(id, s.Layout.
 
 // Lag returns how many messages follow the position that is furthest behind, and the age of the first input among them.
 func (s *Store) Lag(ctx context.Context) (messages uint64, age time.Duration, err error) {
-	positions, _, err := s.Positions(ctx)
+	oldest, err := s.Applied(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
 	info, err := s.JournalInfo(ctx)
-	oldest := positions.Oldest().Seq
 	if err != nil || info.State.LastSeq <= oldest {
 		return 0, 0, err
 	}

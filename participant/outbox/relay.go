@@ -114,7 +114,7 @@ func (r *relay[Tx]) admit(ctx context.Context, startBytes int) bool {
 
 // publish returns the ids of the rows that NATS acknowledged.
 func (r *relay[Tx]) publish(ctx context.Context, rows []Row) (published []int64) {
-	ctx, cancel := context.WithTimeout(ctx, jet.RequestTimeout)
+	ctx, cancel := jet.Bounded(ctx)
 	defer cancel()
 	type verdict struct {
 		row Row
@@ -160,8 +160,6 @@ func (r *relay[Tx]) emit(ctx context.Context, row Row) error {
 		return errUnreadable
 	}
 	msg := &nats.Msg{Subject: row.Subject, Data: row.Message, Header: nats.Header{"Content-Type": {events.ContentType}}}
-	ctx, cancel := jet.Bounded(ctx)
-	defer cancel()
 	_, err = r.bus.JS.PublishMsg(ctx, msg, jetstream.WithMsgID(row.Subject+" "+event.Source+" "+event.ID), jetstream.WithRetryAttempts(0))
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return errors.New("no stream captures its subject")
