@@ -16,7 +16,7 @@ import (
 	"github.com/sagajet/sagajet"
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/saga"
 	"github.com/sagajet/sagajet/sagatest"

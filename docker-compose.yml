@@ -15,7 +15,7 @@ x-sagajet: &sagajet
 
 x-coordinator: &coordinator
   <<: *sagajet
-  volumes: ["./internal/bank/transfer.yaml:/sagas/transfer.yaml:ro"]
+  volumes: ["./internal/testkit/bank/transfer.yaml:/sagas/transfer.yaml:ro"]
   healthcheck:
     test: [CMD, wget, -q, --spider, "http://127.0.0.1:8080/readyz"]
     interval: 2s

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // Value stands for a T that a running saga will have: its input, a step's output, or something made from them.

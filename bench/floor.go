@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sagajet/sagajet/internal/jet"
-	services "github.com/sagajet/sagajet/internal/serve"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	services "github.com/sagajet/sagajet/internal/nats/worker"
 )
 
 const (

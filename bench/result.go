@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/textfile"
+	"github.com/sagajet/sagajet/internal/text/textfile"
 )
 
 const resultFormat = 1

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/nats/jet"
 )
 
 const namespace = events.Namespace("")

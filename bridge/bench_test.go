@@ -15,7 +15,7 @@ import (
 	"github.com/sagajet/sagajet/bridge"
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/coordinator"
-	"github.com/sagajet/sagajet/internal/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/saga"
 )

@@ -21,8 +21,8 @@ import (
 
 	"github.com/sagajet/sagajet/bridge"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/probe"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/probe"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/handlertest"
 )

@@ -16,8 +16,8 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // Event is the CloudEvents SDK's event. Its DataAs method reads the data.

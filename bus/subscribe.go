@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/cloudevent"
-	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/nats/cloudevent"
+	"github.com/sagajet/sagajet/internal/nats/jet"
 )
 
 // Subscription says which events to read.

@@ -14,8 +14,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/request"
-	"github.com/sagajet/sagajet/internal/store"
+	"github.com/sagajet/sagajet/internal/nats/request"
+	"github.com/sagajet/sagajet/internal/nats/store"
 )
 
 // Config configures a Client. Its zero value is fine.

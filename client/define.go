@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/plan"
-	"github.com/sagajet/sagajet/internal/record"
-	"github.com/sagajet/sagajet/internal/trigger"
+	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/trigger"
 	"github.com/sagajet/sagajet/saga"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/catalog"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/machine"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/jet"
 )
 
 // Errors to match with errors.Is. Anything past a limit matches events.ErrLimit.
@@ -18,7 +18,7 @@ var (
 	// ErrConflict says that the id belongs to a saga with another name or input.
 	ErrConflict = errors.New("conflict")
 	// ErrUnknownSaga says that no saga of the name is defined.
-	ErrUnknownSaga = catalog.ErrUnknown
+	ErrUnknownSaga = record.ErrUnknownSaga
 	// ErrRefused says that the request does not fit the saga's state.
 	ErrRefused = errors.New("refused")
 	// ErrInvalid says that the request is malformed or past a limit. Nothing was stored.

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/record"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/jet"
 )
 
 const (

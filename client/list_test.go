@@ -9,7 +9,7 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/incident"
+	"github.com/sagajet/sagajet/internal/testkit/incident"
 )
 
 func listedIDs(s *incident.Site, list client.ListRequest) (ids []string, next string) {

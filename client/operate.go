@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/machine"
-	"github.com/sagajet/sagajet/internal/request"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/nats/request"
 )
 
 // SignalRequest carries data to a saga's wait step. It is kept if no step waits yet, and the first of a name wins.

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/machine"
-	"github.com/sagajet/sagajet/internal/parked"
-	"github.com/sagajet/sagajet/internal/request"
-	"github.com/sagajet/sagajet/internal/trigger"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/nats/request"
+	"github.com/sagajet/sagajet/internal/nats/store"
+	"github.com/sagajet/sagajet/internal/nats/trigger"
 )
 
 // ParkedEvent is a message that could not be acted on: it is malformed, its saga never started, or it conflicts.
@@ -33,7 +33,7 @@ func (c *Client) Parked(ctx context.Context) ([]ParkedEvent, error) {
 		return nil, err
 	}
 	var list []ParkedEvent
-	err = parked.Scan(ctx, conn.Meta, func(m parked.Message) error {
+	err = conn.ScanParked(ctx, func(m store.Parked) error {
 		list = append(list, ParkedEvent{m.ID, m.Name, m.Saga, m.Reason, m.Subject, m.Stored, string(m.Body)})
 		return nil
 	})
@@ -43,7 +43,7 @@ func (c *Client) Parked(ctx context.Context) ([]ParkedEvent, error) {
 // RetryParked acts on a parked event, by today's definition. Unless a coordinator confirms it, the event stays parked.
 // An event that the trigger now passes over is dropped, and the Result has no ID.
 func (c *Client) RetryParked(ctx context.Context, id string) (result Result, err error) {
-	err = c.unpark(ctx, id, func(conn *connection, m parked.Message) (settled bool, err error) {
+	err = c.unpark(ctx, id, func(conn *connection, m store.Parked) (settled bool, err error) {
 		r, err := conn.reread(ctx, m)
 		if err != nil || r == nil {
 			result.Confirmed = err == nil
@@ -57,16 +57,16 @@ func (c *Client) RetryParked(ctx context.Context, id string) (result Result, err
 
 // DropParked forgets a parked event.
 func (c *Client) DropParked(ctx context.Context, id string) error {
-	return c.unpark(ctx, id, func(*connection, parked.Message) (bool, error) { return true, nil })
+	return c.unpark(ctx, id, func(*connection, store.Parked) (bool, error) { return true, nil })
 }
 
-func (c *Client) unpark(ctx context.Context, id string, settle func(*connection, parked.Message) (bool, error)) error {
+func (c *Client) unpark(ctx context.Context, id string, settle func(*connection, store.Parked) (bool, error)) error {
 	conn, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
-	m, revision, err := parked.Get(ctx, conn.Meta, id)
-	if errors.Is(err, parked.ErrMissing) {
+	m, revision, err := conn.Parked(ctx, id)
+	if errors.Is(err, store.ErrNotParked) {
 		return kindError{ErrNotFound, fmt.Errorf("no event is parked under the id %q", id)}
 	}
 	if err != nil {
@@ -78,7 +78,7 @@ func (c *Client) unpark(ctx context.Context, id string, settle func(*connection,
 	return conn.Meta.Delete(ctx, revision)
 }
 
-func (conn *connection) reread(ctx context.Context, m parked.Message) (*request.Request, error) {
+func (conn *connection) reread(ctx context.Context, m store.Parked) (*request.Request, error) {
 	if m.Trigger == "" {
 		route, ok := conn.Namespace.Route(m.Subject)
 		if !ok {

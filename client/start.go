@@ -14,8 +14,8 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jsonx"
-	"github.com/sagajet/sagajet/internal/request"
+	"github.com/sagajet/sagajet/internal/nats/request"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // StartRequest asks for a saga to be run. Asking again with the same ID, Name and Input gives the same saga.

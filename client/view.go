@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/machine"
-	"github.com/sagajet/sagajet/internal/plan"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/view"
 )
 

@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/saga"
 )
 

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sagajet/sagajet/client"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/record"
-	"github.com/sagajet/sagajet/internal/store"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/store"
 )
 
 // minMaxPayload is NATS's default, which the limits on what a saga carries are made to fit.

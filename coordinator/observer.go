@@ -8,9 +8,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/engine"
-	"github.com/sagajet/sagajet/internal/machine"
-	"github.com/sagajet/sagajet/internal/telemetry"
+	"github.com/sagajet/sagajet/internal/core/engine"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/ops/telemetry"
 )
 
 // observer turns what the engine did into logs, metrics and spans.

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/engine"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/record"
-	"github.com/sagajet/sagajet/internal/retention"
+	"github.com/sagajet/sagajet/internal/core/engine"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/retention"
 )
 
 const (

@@ -8,11 +8,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/machine"
-	"github.com/sagajet/sagajet/internal/parked"
-	"github.com/sagajet/sagajet/internal/record"
-	"github.com/sagajet/sagajet/internal/request"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/request"
+	"github.com/sagajet/sagajet/internal/nats/store"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // source is a consumer whose messages become requests.
 type source struct {
 	consumer jetstream.ConsumerConfig
-	origin   parked.Message
+	origin   store.Parked
 	// convert gives nil for a message to pass over.
 	convert func(jetstream.Msg) (*request.Request, error)
 }
@@ -125,7 +125,7 @@ func (r *relay) park(ctx context.Context, msg jetstream.Msg, sagaID, reason stri
 	meta, err := msg.Metadata()
 	if err == nil {
 		m.Seq, m.Stored = meta.Sequence.Stream, meta.Timestamp
-		err = parked.Put(ctx, r.store.Bus, r.store.Meta, m)
+		err = r.store.Park(ctx, m)
 	}
 	if err != nil {
 		r.config.Logger.Warn("an event could not be parked, and stays in its stream", "subject", m.Subject, "seq", m.Seq, "cause", err)

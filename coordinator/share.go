@@ -8,8 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/members"
+	"github.com/sagajet/sagajet/internal/nats/jet"
 )
 
 const (
@@ -52,11 +51,11 @@ func (c *Coordinator) share(ctx context.Context) error {
 		current.end()
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		_ = members.Leave(leaving, c.store, c.config.ID) // the lease runs out by itself
+		_ = c.store.Leave(leaving, c.config.ID) // the lease runs out by itself
 	}()
 	for renewed := time.Now(); ; {
 		asking, cancel := context.WithTimeout(ctx, time.Second)
-		owned, lapsed, err := members.Renew(asking, c.store, c.config.ID)
+		owned, lapsed, err := c.store.RenewLease(asking, c.config.ID)
 		cancel()
 		switch {
 		case jet.IsPermanent(err) || errors.Is(err, nats.ErrConnectionClosed):

@@ -10,12 +10,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/machine"
-	"github.com/sagajet/sagajet/internal/parked"
-	"github.com/sagajet/sagajet/internal/plan"
-	"github.com/sagajet/sagajet/internal/request"
-	"github.com/sagajet/sagajet/internal/trigger"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/request"
+	"github.com/sagajet/sagajet/internal/nats/store"
+	"github.com/sagajet/sagajet/internal/nats/trigger"
 )
 
 // refreshTriggers is how soon a new version's triggers run if its announcement was missed.
@@ -85,7 +85,7 @@ func (c *Coordinator) sources(p *plan.Plan) []source {
 		t := p.Triggers[i]
 		sources = append(sources, source{
 			consumer: jet.DurableConfig(consumer, t.Source.Subject, t.Source.FromAll),
-			origin:   parked.Message{Name: p.Name, Trigger: consumer},
+			origin:   store.Parked{Name: p.Name, Trigger: consumer},
 			convert: func(msg jetstream.Msg) (*request.Request, error) {
 				return trigger.Convert(p.Name, t, msg.Headers(), msg.Data())
 			},

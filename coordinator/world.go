@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/parked"
-	"github.com/sagajet/sagajet/internal/plan"
-	"github.com/sagajet/sagajet/internal/record"
-	"github.com/sagajet/sagajet/internal/store"
+	"github.com/sagajet/sagajet/internal/core/engine"
+	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/store"
 )
 
 // maxRequests bounds the reads and deletes in flight, which queue in the server's API.
@@ -75,12 +75,20 @@ func (w *world) do(request func(context.Context) error, done func(error)) {
 	ask(w, func(ctx context.Context) (any, error) { return nil, request(ctx) }, func(_ any, err error) { done(err) })
 }
 
+// forEngine gives a conflict the name that the engine knows it by.
+func forEngine(err error) error {
+	if errors.Is(err, jet.ErrConflict) {
+		return engine.ErrConflict
+	}
+	return err
+}
+
 func (w *world) written(done func(uint64, error)) jet.Done {
-	return func(revision uint64, err error) { w.post(func() { done(revision, err) }) }
+	return func(revision uint64, err error) { w.post(func() { done(revision, forEngine(err)) }) }
 }
 
 func (w *world) acknowledged(done func(error)) jet.Done {
-	return func(_ uint64, err error) { w.post(func() { done(err) }) }
+	return func(_ uint64, err error) { w.post(func() { done(forEngine(err)) }) }
 }
 
 // Load leaves the time limit to each read, since a record may have hundreds of pages.
@@ -123,9 +131,9 @@ func (w *world) Scan(filter string, visit func([]byte, uint64), done func(error)
 	}()
 }
 
-func (w *world) Park(m parked.Message, done func(error)) {
+func (w *world) Park(m engine.Parked, done func(error)) {
 	w.do(func(ctx context.Context) error {
-		err := parked.Put(ctx, w.store.Bus, w.store.Meta, m)
+		err := w.store.Park(ctx, store.Parked{Name: m.Name, Saga: m.Saga, Reason: m.Reason, Subject: m.Subject, Seq: m.Seq, Stored: m.Stored, Body: m.Body})
 		if errors.Is(err, jet.ErrFull) {
 			// Waiting for room would stop the partition. The journal keeps the message for its retention.
 			w.log.Error("a message could not be parked", "saga_id", m.Saga, "seq", m.Seq, "reason", m.Reason, "cause", err)

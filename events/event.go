@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // The CloudEvent types. The suffix is the format's version.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // The limits on what a saga carries.

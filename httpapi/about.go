@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/doctor"
-	"github.com/sagajet/sagajet/internal/report"
+	"github.com/sagajet/sagajet/internal/ops/doctor"
+	"github.com/sagajet/sagajet/internal/ops/report"
 )
 
 // doctor takes no monitoring URLs, so that a caller cannot make the server fetch one.

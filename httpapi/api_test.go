@@ -13,9 +13,9 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/httpapi"
-	"github.com/sagajet/sagajet/internal/incident"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/parked"
+	"github.com/sagajet/sagajet/internal/nats/store"
+	"github.com/sagajet/sagajet/internal/testkit/incident"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
 )
 
 // Every answer in these tests is also held to openapi.yaml.
@@ -69,11 +69,11 @@ func TestEveryRouteAnswersAsTheOpenAPIFileSays(t *testing.T) {
 	api.want("GET /v1/definitions", "", 200, `"sleep":"1s"`)
 	api.want("GET /v1/definitions/nap/graph", "", 200, "flowchart")
 
-	store := s.Store()
-	signal, _ := store.Request(events.TypeSignal, events.Signal{Saga: "p", Signal: "approved"})
+	opened := s.Store()
+	signal, _ := opened.Request(events.TypeSignal, events.Signal{Saga: "p", Signal: "approved"})
 	if err := errors.Join(
-		parked.Put(s.Ctx, store.Bus, store.Meta, parked.Message{Subject: store.Namespace.Early(), Reason: "early", Body: signal}),
-		parked.Put(s.Ctx, store.Bus, store.Meta, parked.Message{Subject: "junk", Reason: "junk"}),
+		opened.Park(s.Ctx, store.Parked{Subject: opened.Namespace.Early(), Reason: "early", Body: signal}),
+		opened.Park(s.Ctx, store.Parked{Subject: "junk", Reason: "junk"}),
 	); err != nil {
 		t.Fatal(err)
 	}

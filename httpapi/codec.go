@@ -13,9 +13,9 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jsonx"
-	"github.com/sagajet/sagajet/internal/record"
-	"github.com/sagajet/sagajet/internal/textfile"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
+	"github.com/sagajet/sagajet/internal/text/textfile"
 	"github.com/sagajet/sagajet/replay"
 )
 

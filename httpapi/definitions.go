@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/sagajet/sagajet/client"
-	"github.com/sagajet/sagajet/internal/report"
+	"github.com/sagajet/sagajet/internal/ops/report"
 	"github.com/sagajet/sagajet/saga"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/sagajet/sagajet/httpapi"
-	"github.com/sagajet/sagajet/internal/incident"
+	"github.com/sagajet/sagajet/internal/testkit/incident"
 )
 
 const opsSecret, guestSecret = "ops-0123456789abcdef", "guest-0123456789abcdef"

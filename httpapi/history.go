@@ -7,8 +7,8 @@ import (
 	"net/http"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/filters"
-	"github.com/sagajet/sagajet/internal/report"
+	"github.com/sagajet/sagajet/internal/ops/filters"
+	"github.com/sagajet/sagajet/internal/ops/report"
 	"github.com/sagajet/sagajet/replay"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/sagajet/sagajet/httpapi"
-	"github.com/sagajet/sagajet/internal/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
 )
 
 type parameter struct {

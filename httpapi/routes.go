@@ -13,9 +13,9 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/filters"
-	"github.com/sagajet/sagajet/internal/inspector"
-	"github.com/sagajet/sagajet/internal/suggest"
+	"github.com/sagajet/sagajet/internal/ops/filters"
+	"github.com/sagajet/sagajet/internal/ops/inspector"
+	"github.com/sagajet/sagajet/internal/text/suggest"
 	"github.com/sagajet/sagajet/replay"
 )
 

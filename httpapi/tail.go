@@ -9,8 +9,8 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/filters"
-	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/ops/filters"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // keepAlive keeps proxies from closing a quiet stream.

@@ -21,10 +21,10 @@ import (
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/admission"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/proctest"
+	"github.com/sagajet/sagajet/internal/nats/admission"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/proctest"
 	"github.com/sagajet/sagajet/participant"
 )
 

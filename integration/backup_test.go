@@ -9,8 +9,8 @@ import (
 
 	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/sagarun"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 )
 
 // snapshot is what `nats stream backup` writes, taken through the same API.

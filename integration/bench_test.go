@@ -15,8 +15,8 @@ import (
 
 	"github.com/sagajet/sagajet/bus/embedded"
 	"github.com/sagajet/sagajet/client"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/sagarun"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 	"github.com/sagajet/sagajet/participant"
 )
 

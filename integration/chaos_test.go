@@ -13,9 +13,9 @@ import (
 	"github.com/Shopify/toxiproxy/v2"
 	"github.com/rs/zerolog"
 
-	"github.com/sagajet/sagajet/internal/bank"
-	"github.com/sagajet/sagajet/internal/dbtest"
-	"github.com/sagajet/sagajet/internal/proctest"
+	"github.com/sagajet/sagajet/internal/testkit/bank"
+	"github.com/sagajet/sagajet/internal/testkit/dbtest"
+	"github.com/sagajet/sagajet/internal/testkit/proctest"
 )
 
 // links are one process's connections to the three servers, through proxies on loopback.

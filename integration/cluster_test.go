@@ -16,13 +16,12 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/bank"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/members"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/proctest"
-	"github.com/sagajet/sagajet/internal/sagarun"
-	"github.com/sagajet/sagajet/internal/store"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/store"
+	"github.com/sagajet/sagajet/internal/testkit/bank"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/proctest"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 )
 
 var natsNames = []string{"nats1", "nats2", "nats3"}
@@ -85,7 +84,7 @@ func (c *cluster) awaitWhole() (leader string) {
 func (c *cluster) awaitMembers(n int) {
 	c.T.Helper()
 	natstest.Eventually(c.T, strconv.Itoa(n)+" coordinators are alive", func() bool {
-		live, err := members.Live(c.Ctx, c.store)
+		live, err := c.store.LiveMembers(c.Ctx)
 		return err == nil && len(live) == n
 	})
 }

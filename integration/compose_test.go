@@ -18,7 +18,7 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/proctest"
+	"github.com/sagajet/sagajet/internal/testkit/proctest"
 )
 
 // compose runs the services of docker-compose.yml as plain processes, with hosts, ports and paths substituted.

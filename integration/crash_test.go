@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/guard"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/proctest"
-	"github.com/sagajet/sagajet/internal/sagarun"
+	"github.com/sagajet/sagajet/internal/core/guard"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/proctest"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 	"github.com/sagajet/sagajet/participant"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/sagarun"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 )
 
 func TestMoreCallersThanAClientsWindowAllStartAndHearTheirEnd(t *testing.T) {

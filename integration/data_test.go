@@ -12,7 +12,7 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/sagarun"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 	"github.com/sagajet/sagajet/participant"
 )
 

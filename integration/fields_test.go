@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"flag"
 	"go/ast"
 	"go/parser"
@@ -16,16 +17,27 @@ import (
 
 var recordFields = flag.Bool("record-fields", false, "add today's JSON fields to testdata/fields.txt")
 
-// formatPackages hold the types that are stored, sent, or printed as JSON.
-var formatPackages = []string{
-	"client", "events", "httpapi", "replay", "saga", "internal/access", "internal/bank", "internal/catalog", "internal/doctor", "internal/guard",
-	"internal/machine", "internal/members", "internal/parked", "internal/record",
+// formatPackages hold the types that are stored, sent, or printed as JSON. Each has the name that it is recorded under,
+// which stays when a package moves.
+var formatPackages = map[string]string{
+	"client": "client", "events": "events", "httpapi": "httpapi", "replay": "replay", "saga": "saga",
+	"internal/core/guard": "internal/guard", "internal/core/machine": "internal/machine", "internal/core/record": "internal/record",
+	"internal/nats/store": "internal/store", "internal/ops/access": "internal/access", "internal/ops/doctor": "internal/doctor",
+	"internal/testkit/bank": "internal/bank",
+}
+
+// formerNames are the names that types were recorded under before they were renamed or moved.
+var formerNames = map[string]string{
+	"internal/store storedCurrent": "internal/catalog storedCurrent",
+	"internal/store storedVersion": "internal/catalog storedVersion",
+	"internal/store memberList":    "internal/members list",
+	"internal/store Parked":        "internal/parked Message",
 }
 
 // jsonFields returns "package Type field" for each tagged field of a named type.
 func jsonFields(t *testing.T) map[string]bool {
 	fields := map[string]bool{}
-	for _, dir := range formatPackages {
+	for dir, recordedAs := range formatPackages {
 		paths, err := filepath.Glob(filepath.Join("..", dir, "*.go"))
 		must(t, err)
 		for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
@@ -36,10 +48,12 @@ func jsonFields(t *testing.T) map[string]bool {
 				if !ok {
 					continue
 				}
+				typeName := recordedAs + " " + named.Name.Name
+				typeName = cmp.Or(formerNames[typeName], typeName)
 				for inner := range ast.Preorder(named.Type) {
 					if field, ok := inner.(*ast.Field); ok && field.Tag != nil {
 						if name, _, _ := strings.Cut(reflect.StructTag(strings.Trim(field.Tag.Value, "`")).Get("json"), ","); name != "" && name != "-" {
-							fields[dir+" "+named.Name.Name+" "+name] = true
+							fields[typeName+" "+name] = true
 						}
 					}
 				}
@@ -58,7 +72,7 @@ func TestNoStoredOrSentFieldIsRenamedOrRemoved(t *testing.T) {
 	unrecorded := maps.Clone(fields)
 	for line := range strings.Lines(string(text)) {
 		if line = strings.TrimSpace(line); !fields[line] {
-			t.Errorf("%q is gone, and users' data has it; if only the Go type was renamed or moved, edit %s", line, path)
+			t.Errorf("%q is gone, and users' data has it; if only the Go type was renamed or moved, add it to formerNames", line)
 		}
 		delete(unrecorded, line)
 	}

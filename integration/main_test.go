@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/sagajet/sagajet/internal/proctest"
+	"github.com/sagajet/sagajet/internal/testkit/proctest"
 )
 
 var chaosFor = flag.Duration("chaos", 0, "how long the chaos test goes on; with this set, the failover test's freeze lasts 30 seconds too")

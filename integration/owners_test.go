@@ -16,9 +16,9 @@ import (
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/sagarun"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 )
 
 var apiTime = regexp.MustCompile(`"(ts|time|first_ts|last_ts)":"(20[^"]+)"`)

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/client"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/proctest"
-	"github.com/sagajet/sagajet/internal/sagarun"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/proctest"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 	"github.com/sagajet/sagajet/participant"
 )
 

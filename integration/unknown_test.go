@@ -14,10 +14,10 @@ import (
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/parked"
-	"github.com/sagajet/sagajet/internal/sagarun"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/store"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 )
 
 func TestStartThatIsRefusedForItsNameIsNotStoredAndNeverRuns(t *testing.T) {
@@ -84,7 +84,7 @@ func TestAcceptedStartWhoseDefinitionIsDamagedIsParkedThoughJunkFillsTheParking(
 
 	s, junk := site.Store(), 0
 	for ; ; junk++ {
-		err := parked.Put(site.Ctx, s.Bus, s.Meta, parked.Message{Trigger: "flooded", Seq: uint64(junk), Body: make([]byte, 20<<10)})
+		err := s.Park(site.Ctx, store.Parked{Trigger: "flooded", Seq: uint64(junk), Body: make([]byte, 20<<10)})
 		if errors.Is(err, jet.ErrFull) {
 			break
 		}

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/guard"
+	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/internal/untyped"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/dbtest"
+	"github.com/sagajet/sagajet/internal/testkit/dbtest"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/handlertest"
 )

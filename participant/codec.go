@@ -10,7 +10,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 func encode(value any) (json.RawMessage, error) {

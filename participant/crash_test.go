@@ -23,10 +23,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/dbtest"
-	"github.com/sagajet/sagajet/internal/guard"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/probe"
+	"github.com/sagajet/sagajet/internal/core/guard"
+	"github.com/sagajet/sagajet/internal/testkit/dbtest"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/probe"
 	"github.com/sagajet/sagajet/participant"
 )
 

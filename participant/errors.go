@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/guard"
+	"github.com/sagajet/sagajet/internal/core/guard"
 )
 
 // Error is a handler's answer other than a success or a plain error. It may be wrapped. A test of a handler finds it

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/guard"
-	"github.com/sagajet/sagajet/internal/natstest"
+	"github.com/sagajet/sagajet/internal/core/guard"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/handlertest"
 	"github.com/sagajet/sagajet/participant/sqlguard"

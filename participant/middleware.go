@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/guard"
+	"github.com/sagajet/sagajet/internal/core/guard"
 )
 
 // Request is a command, a compensation or a void, as middleware sees it.

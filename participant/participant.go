@@ -15,9 +15,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/guard"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/serve"
+	"github.com/sagajet/sagajet/internal/core/guard"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/worker"
 	"github.com/sagajet/sagajet/internal/untyped"
 )
 
@@ -132,7 +132,7 @@ func (p *Participant) run(ctx context.Context) error {
 		return err
 	}
 	defer bus.Close()
-	rules := guard.Config{Clock: serve.Clock{Bus: bus}, Token: rand.Uint64, Logger: c.Logger}
+	rules := guard.Config{Clock: worker.Clock{Bus: bus}, Token: rand.Uint64, Logger: c.Logger}
 	if c.Store != nil {
 		rules.Store, rules.Memory, rules.Prefix = c.Store, c.Retention, bus.Namespace.String()+"."+c.Service+"."
 	} else if err := p.openBucket(ctx, bus, &rules); err != nil {
@@ -147,7 +147,7 @@ func (p *Participant) run(ctx context.Context) error {
 	if pruner, ok := c.Store.(Pruner); ok {
 		pruning.Go(func() { p.prune(ctx, bus, pruner, rules.Prefix) })
 	}
-	return serve.Run(ctx, serve.Config{
+	return worker.Run(ctx, worker.Config{
 		Bus: bus, Service: c.Service, Actions: p.actions, Handle: chain(guard.New(rules, p.actions), c.Middleware),
 		Concurrency: c.Concurrency, Drain: c.Drain, Logger: c.Logger,
 		Ready: func() {
@@ -189,7 +189,7 @@ func (p *Participant) openBucket(ctx context.Context, bus *jet.Bus, rules *guard
 		return nil
 	}
 	return jet.Persist(ctx, c.Logger, "waiting for the guard's bucket", func(ctx context.Context) error {
-		kv, err := serve.OpenKV(ctx, bus, c.Service, serve.BucketSettings{Retention: c.Retention, MaxBytes: c.BucketBytes})
+		kv, err := worker.OpenKV(ctx, bus, c.Service, worker.BucketSettings{Retention: c.Retention, MaxBytes: c.BucketBytes})
 		if err == nil {
 			rules.Store, rules.Memory = kv, kv.Memory
 		}

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/probe"
+	"github.com/sagajet/sagajet/internal/testkit/probe"
 	"github.com/sagajet/sagajet/participant"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/guard"
+	"github.com/sagajet/sagajet/internal/core/guard"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/guard"
+	"github.com/sagajet/sagajet/internal/core/guard"
 )
 
 // CodeOutsideCall fails a [TxAction] whose handler began an HTTP request.

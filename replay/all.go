@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/record"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/jet"
 )
 
 // Reading is what [Journal.All] read of one saga: its history, or why it has no whole one.

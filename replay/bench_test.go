@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/incident"
-	"github.com/sagajet/sagajet/internal/report"
+	"github.com/sagajet/sagajet/internal/ops/report"
+	"github.com/sagajet/sagajet/internal/testkit/incident"
 	"github.com/sagajet/sagajet/replay"
 )
 

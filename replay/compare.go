@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/duration"
-	"github.com/sagajet/sagajet/internal/machine"
-	"github.com/sagajet/sagajet/internal/plan"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/text/duration"
 	"github.com/sagajet/sagajet/saga"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // firstDifference goes down into two JSON values, and returns the first part in which they differ, or nil.

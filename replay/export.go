@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jsonx"
-	"github.com/sagajet/sagajet/internal/machine"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 // An export is one CloudEvent a line: an opening, the saga's journal entries in order, and a closing.

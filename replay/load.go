@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jsonx"
-	"github.com/sagajet/sagajet/internal/machine"
-	"github.com/sagajet/sagajet/internal/plan"
-	"github.com/sagajet/sagajet/internal/textfile"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
+	"github.com/sagajet/sagajet/internal/text/textfile"
 	"github.com/sagajet/sagajet/saga"
 )
 

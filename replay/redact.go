@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // payloadFields are the fields of messages and views that hold users' data.

@@ -14,11 +14,11 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/incident"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/jsonx"
-	"github.com/sagajet/sagajet/internal/report"
-	"github.com/sagajet/sagajet/internal/sagarun"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/ops/report"
+	"github.com/sagajet/sagajet/internal/testkit/incident"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 	"github.com/sagajet/sagajet/replay"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/describe"
-	"github.com/sagajet/sagajet/internal/machine"
+	"github.com/sagajet/sagajet/internal/core/describe"
+	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/view"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jsonx"
-	"github.com/sagajet/sagajet/internal/machine"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // Difference is the first place where a replay and the record disagree.

@@ -3,8 +3,8 @@ package saga
 import (
 	"slices"
 
-	"github.com/sagajet/sagajet/internal/expr"
-	"github.com/sagajet/sagajet/internal/suggest"
+	"github.com/sagajet/sagajet/internal/core/expr"
+	"github.com/sagajet/sagajet/internal/text/suggest"
 )
 
 // advise warns about what is legal but probably wrong, in a definition that has no mistakes.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sagajet/sagajet/internal/expr"
+	"github.com/sagajet/sagajet/internal/core/expr"
 	"github.com/sagajet/sagajet/saga"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/duration"
-	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/text/duration"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // The types in this file are the canonical form. Versions are hashes of it, so the order and spelling of what they

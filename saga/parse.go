@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sagajet/sagajet/internal/textfile"
+	"github.com/sagajet/sagajet/internal/text/textfile"
 )
 
 // MaxBytes is the largest size of a definition's canonical form, in which aliases are expanded.

@@ -14,7 +14,7 @@ import (
 	"time"
 	"unicode/utf16"
 
-	"github.com/sagajet/sagajet/internal/randsaga"
+	"github.com/sagajet/sagajet/internal/testkit/randsaga"
 	"github.com/sagajet/sagajet/saga"
 )
 

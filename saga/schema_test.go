@@ -12,7 +12,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/sagajet/sagajet/internal/randsaga"
+	"github.com/sagajet/sagajet/internal/testkit/randsaga"
 	"github.com/sagajet/sagajet/saga"
 )
 

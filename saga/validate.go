@@ -8,7 +8,7 @@ import (
 	"unicode"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/suggest"
+	"github.com/sagajet/sagajet/internal/text/suggest"
 )
 
 // Validate reports every mistake in a definition. The error is of type [Problems].

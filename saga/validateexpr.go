@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/duration"
-	"github.com/sagajet/sagajet/internal/expr"
-	"github.com/sagajet/sagajet/internal/jsonx"
-	"github.com/sagajet/sagajet/internal/suggest"
+	"github.com/sagajet/sagajet/internal/core/expr"
+	"github.com/sagajet/sagajet/internal/text/duration"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
+	"github.com/sagajet/sagajet/internal/text/suggest"
 )
 
 // maxConstantCost bounds the work of evaluating all of a file's constant expressions.

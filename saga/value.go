@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/duration"
-	"github.com/sagajet/sagajet/internal/suggest"
+	"github.com/sagajet/sagajet/internal/text/duration"
+	"github.com/sagajet/sagajet/internal/text/suggest"
 )
 
 // value is a node that is being read as part of a definition. After a mistake its methods give a stand-in, so that

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/guard"
+	"github.com/sagajet/sagajet/internal/core/guard"
 )
 
 // intercept stands between the guard and a handler, where most faults strike.

@@ -9,12 +9,12 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/guard"
-	"github.com/sagajet/sagajet/internal/jsonx"
-	"github.com/sagajet/sagajet/internal/machine"
-	"github.com/sagajet/sagajet/internal/plan"
+	"github.com/sagajet/sagajet/internal/core/guard"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/testkit/vtime"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 	"github.com/sagajet/sagajet/internal/view"
-	"github.com/sagajet/sagajet/internal/vtime"
 )
 
 const (

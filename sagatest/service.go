@@ -11,9 +11,9 @@ import (
 
 	"github.com/sagajet/sagajet"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/guard"
-	"github.com/sagajet/sagajet/internal/jsonx"
-	"github.com/sagajet/sagajet/internal/machine"
+	"github.com/sagajet/sagajet/internal/core/guard"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 	"github.com/sagajet/sagajet/internal/untyped"
 	"github.com/sagajet/sagajet/participant"
 )

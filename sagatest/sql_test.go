@@ -8,7 +8,7 @@ import (
 
 	"github.com/sagajet/sagajet"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/dbtest"
+	"github.com/sagajet/sagajet/internal/testkit/dbtest"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/sqlguard"
 	"github.com/sagajet/sagajet/sagatest"

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/duration"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/text/duration"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 // toldTries is how many attempts or polls of one call a story tells of.

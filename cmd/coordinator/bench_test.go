@@ -10,8 +10,8 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/httpapi"
-	"github.com/sagajet/sagajet/internal/incident"
-	"github.com/sagajet/sagajet/internal/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/incident"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
 )
 
 var storedSagas = flag.Int("sagas", 5000, "how many sagas BenchmarkLargeStore stores; one in a hundred is stuck")

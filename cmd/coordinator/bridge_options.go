@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/sagajet/sagajet/bridge"
-	"github.com/sagajet/sagajet/internal/duration"
-	"github.com/sagajet/sagajet/internal/textfile"
+	"github.com/sagajet/sagajet/internal/text/duration"
+	"github.com/sagajet/sagajet/internal/text/textfile"
 )
 
 var secretReference = regexp.MustCompile(`\{(env|file):[^}]*\}?`)

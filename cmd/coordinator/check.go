@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/check"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/ops/check"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 	"github.com/sagajet/sagajet/saga"
 )
 

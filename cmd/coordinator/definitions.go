@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/sagajet/sagajet/client"
-	"github.com/sagajet/sagajet/internal/suggest"
+	"github.com/sagajet/sagajet/internal/text/suggest"
 	"github.com/sagajet/sagajet/saga"
 )
 

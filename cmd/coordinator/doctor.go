@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/doctor"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/ops/doctor"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 type doctorCmd struct {

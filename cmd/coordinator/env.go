@@ -11,10 +11,10 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/jsonx"
-	"github.com/sagajet/sagajet/internal/natsflags"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/ops/natsflags"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 	"github.com/sagajet/sagajet/replay"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/filters"
+	"github.com/sagajet/sagajet/internal/ops/filters"
 )
 
 type filterFlags struct {

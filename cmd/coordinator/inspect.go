@@ -8,8 +8,8 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/report"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/ops/report"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 type inspectCmd struct {

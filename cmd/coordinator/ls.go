@@ -7,7 +7,7 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/report"
+	"github.com/sagajet/sagajet/internal/ops/report"
 )
 
 // screenful is how many sagas a table shows unless --limit says otherwise.

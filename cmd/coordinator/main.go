@@ -12,8 +12,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/sagajet/sagajet/internal/natsflags"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/ops/natsflags"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 // cli is the grammar. A command is a struct with `Run(*env) error`, and `Help() string` for its examples.

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/sagajet/sagajet/client"
-	"github.com/sagajet/sagajet/internal/report"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/ops/report"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 // operationFlags is what cancel and the repairs share.

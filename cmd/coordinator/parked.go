@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/sagajet/sagajet/client"
-	"github.com/sagajet/sagajet/internal/report"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/ops/report"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 type parkedCmd struct {

@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/access"
+	"github.com/sagajet/sagajet/internal/ops/access"
 )
 
 type permissionsCmd struct {

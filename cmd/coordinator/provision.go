@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/serve"
+	"github.com/sagajet/sagajet/internal/nats/worker"
 )
 
 type provisionCmd struct {
@@ -36,9 +36,9 @@ func (c *provisionCmd) Run(e *env) error {
 	defer bus.Close()
 	for _, service := range c.Services {
 		if c.NoBucket {
-			_, err = serve.EnsureConsumer(e.ctx, bus, service)
+			_, err = worker.EnsureConsumer(e.ctx, bus, service)
 		} else {
-			err = serve.Provision(e.ctx, bus, service, serve.BucketSettings{Retention: time.Duration(c.Retention), MaxBytes: int64(c.MaxBytes)})
+			err = worker.Provision(e.ctx, bus, service, worker.BucketSettings{Retention: time.Duration(c.Retention), MaxBytes: int64(c.MaxBytes)})
 		}
 		if err != nil {
 			return err

@@ -15,8 +15,8 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/incident"
-	"github.com/sagajet/sagajet/internal/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/incident"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"coordinator": main}) }

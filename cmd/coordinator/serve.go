@@ -22,7 +22,7 @@ import (
 	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/httpapi"
-	"github.com/sagajet/sagajet/internal/natsflags"
+	"github.com/sagajet/sagajet/internal/ops/natsflags"
 )
 
 const (

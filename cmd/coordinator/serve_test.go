@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/sagajet/sagajet/bus/embedded"
-	"github.com/sagajet/sagajet/internal/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
 )
 
 // process is the command, running in the background.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sagajet/sagajet/httpapi"
-	"github.com/sagajet/sagajet/internal/textfile"
+	"github.com/sagajet/sagajet/internal/text/textfile"
 )
 
 // service is a part of a long-running command.

@@ -2,7 +2,7 @@ package main
 
 import (
 	"github.com/sagajet/sagajet/client"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 type signalCmd struct {

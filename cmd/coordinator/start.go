@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 
 	"github.com/sagajet/sagajet/client"
-	"github.com/sagajet/sagajet/internal/report"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/ops/report"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 type startCmd struct {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 // cell is text that has not been made safe yet. text/tabwriter would count a colour's escape as width.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/filters"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/ops/filters"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 type tailCmd struct {

@@ -1,6 +1,6 @@
 package main
 
-import "github.com/sagajet/sagajet/internal/report"
+import "github.com/sagajet/sagajet/internal/ops/report"
 
 type validateCmd struct {
 	Files  []string `arg:"" name:"file" predictor:"file" help:"YAML or JSON files, directories of them, or - for standard input."`

@@ -14,9 +14,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/duration"
-	"github.com/sagajet/sagajet/internal/terminal"
-	"github.com/sagajet/sagajet/internal/textfile"
+	"github.com/sagajet/sagajet/internal/text/duration"
+	"github.com/sagajet/sagajet/internal/text/terminal"
+	"github.com/sagajet/sagajet/internal/text/textfile"
 )
 
 // span is a flag's duration, read as a definition's is.

@@ -1,6 +1,6 @@
 package main
 
-import "github.com/sagajet/sagajet/internal/report"
+import "github.com/sagajet/sagajet/internal/ops/report"
 
 type versionCmd struct{}
 

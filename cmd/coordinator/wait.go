@@ -8,7 +8,7 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/report"
+	"github.com/sagajet/sagajet/internal/ops/report"
 )
 
 type waitCmd struct {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/sagajet/sagajet/internal/bank"
-	"github.com/sagajet/sagajet/internal/natsflags"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/ops/natsflags"
+	"github.com/sagajet/sagajet/internal/testkit/bank"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 type options struct {

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sagajet/sagajet/internal/bank"
-	"github.com/sagajet/sagajet/internal/dbtest"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/proctest"
-	"github.com/sagajet/sagajet/internal/report"
+	"github.com/sagajet/sagajet/internal/ops/report"
+	"github.com/sagajet/sagajet/internal/testkit/bank"
+	"github.com/sagajet/sagajet/internal/testkit/dbtest"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/proctest"
 	"github.com/sagajet/sagajet/replay"
 )
 

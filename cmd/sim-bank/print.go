@@ -8,8 +8,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/sagajet/sagajet/internal/bank"
-	"github.com/sagajet/sagajet/internal/terminal"
+	"github.com/sagajet/sagajet/internal/testkit/bank"
+	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 // announce says what is about to happen, and returns what shows the progress on a terminal.

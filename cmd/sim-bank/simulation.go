@@ -18,7 +18,7 @@ import (
 	"github.com/sagajet/sagajet/bus/embedded"
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/coordinator"
-	"github.com/sagajet/sagajet/internal/bank"
+	"github.com/sagajet/sagajet/internal/testkit/bank"
 )
 
 type simulation struct {

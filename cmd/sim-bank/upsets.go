@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/bank"
+	"github.com/sagajet/sagajet/internal/testkit/bank"
 )
 
 // upset takes a process down when a share of the transfers has ended.

@@ -13,7 +13,7 @@ import (
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/examples/checkout/shop"
-	"github.com/sagajet/sagajet/internal/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
 	"github.com/sagajet/sagajet/saga"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sagajet/sagajet/internal/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
 )
 
 // built holds the programs that the tests share.

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/natstest"
-	"github.com/sagajet/sagajet/internal/sagarun"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 )
 
 func TestOneSagaRollsBackThroughThreeLanguagesInReverseOrder(t *testing.T) {

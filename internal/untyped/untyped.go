@@ -2,7 +2,7 @@
 // of participant has to name an internal type.
 package untyped
 
-import "github.com/sagajet/sagajet/internal/guard"
+import "github.com/sagajet/sagajet/internal/core/guard"
 
 // Action converts a participant.Handler, or nil. The package participant sets it once, when it is initialized.
 var Action func(handler any) guard.Action

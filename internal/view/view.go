@@ -2,7 +2,7 @@
 // function of the client has to name an internal type.
 package view
 
-import "github.com/sagajet/sagajet/internal/machine"
+import "github.com/sagajet/sagajet/internal/core/machine"
 
 // Saga returns a *client.Saga. The package client sets it once, when it is initialized.
 var Saga func(*machine.State) any

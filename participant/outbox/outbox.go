@@ -17,7 +17,7 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/jsonx"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 	"github.com/sagajet/sagajet/participant"
 )
 

@@ -16,9 +16,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/dbtest"
-	"github.com/sagajet/sagajet/internal/jet"
-	"github.com/sagajet/sagajet/internal/natstest"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/testkit/dbtest"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/outbox"
 	"github.com/sagajet/sagajet/participant/pgxguard"

@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/admission"
-	"github.com/sagajet/sagajet/internal/jet"
+	"github.com/sagajet/sagajet/internal/nats/admission"
+	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/participant"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sagajet/sagajet/internal/sqlstore"
+	"github.com/sagajet/sagajet/internal/sql/sqlstore"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/outbox"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sagajet/sagajet/internal/dbtest"
+	"github.com/sagajet/sagajet/internal/testkit/dbtest"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/pgxguard"
 	"github.com/sagajet/sagajet/participant/storetest"

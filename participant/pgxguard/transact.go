@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/sagajet/sagajet/internal/sqlstore"
+	"github.com/sagajet/sagajet/internal/sql/sqlstore"
 )
 
 const rollbackTimeout = 5 * time.Second

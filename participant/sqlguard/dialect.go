@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/sagajet/sagajet/internal/sqlstore"
+	"github.com/sagajet/sagajet/internal/sql/sqlstore"
 )
 
 // Dialect names a kind of database.

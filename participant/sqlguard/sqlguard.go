@@ -12,7 +12,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/sqlstore"
+	"github.com/sagajet/sagajet/internal/sql/sqlstore"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/outbox"
 )

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/dbtest"
+	"github.com/sagajet/sagajet/internal/testkit/dbtest"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/sqlguard"
 	"github.com/sagajet/sagajet/participant/storetest"

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/sqlstore"
+	"github.com/sagajet/sagajet/internal/sql/sqlstore"
 )
 
 // Transact implements participant.TxStore.

@@ -3,8 +3,8 @@ package storetest
 import (
 	"time"
 
-	"github.com/sagajet/sagajet/internal/guard"
-	"github.com/sagajet/sagajet/internal/probe"
+	"github.com/sagajet/sagajet/internal/core/guard"
+	"github.com/sagajet/sagajet/internal/testkit/probe"
 	"github.com/sagajet/sagajet/participant"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sagajet/sagajet/internal/guard"
+	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/participant"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/probe"
+	"github.com/sagajet/sagajet/internal/testkit/probe"
 )
 
 func inRound(n int) probe.Edit { return func(c *events.Command) { c.Round = n } }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sagajet/sagajet/internal/probe"
+	"github.com/sagajet/sagajet/internal/testkit/probe"
 	"github.com/sagajet/sagajet/participant"
 )
 

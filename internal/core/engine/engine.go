@@ -1,0 +1,239 @@
+// Package engine runs the machine against a journal and a store, for a fixed set of partitions.
+//
+// A saga's new state, with its outbox, is stored by compare-and-set; only then is the outbox sent; only then may the
+// partition's position pass the input. Two engines on one partition are safe by those rules alone.
+//
+// The engine starts no goroutine and does no I/O of its own, so that a simulator can run it.
+package engine
+
+import (
+	"cmp"
+	"container/list"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/record"
+)
+
+// Config configures an Engine.
+type Config struct {
+	Store     Store
+	Journal   Journal
+	Clock     Clock
+	Observer  Observer
+	Logger    *slog.Logger
+	Namespace events.Namespace
+	// Positions are all partitions', as stored. Owned are the partitions to run.
+	Positions record.Positions
+	Owned     []int
+	// Seen is the journal's end at the start. Another engine may have applied the inputs up to there.
+	Seen uint64
+
+	// The rest have defaults. Interval is the time between checkpoints.
+	Interval time.Duration
+	// CacheBytes bounds the records in memory, but for a few very large ones.
+	CacheBytes int
+	// MaxTracked is how many sagas are kept in mind before those that need no timer within Horizon are left to their hints.
+	MaxTracked int
+	Horizon    time.Duration
+}
+
+// Engine is not safe for concurrent use.
+type Engine struct {
+	Config
+	err error
+
+	// read is the last entry taken; first and last are the ends of the list of unfinished ones.
+	read        record.Position
+	first, last *Entry
+	backlog     int
+
+	slots       map[string]*slot
+	cache       list.List
+	cached      int
+	definitions map[string]*lookup
+	timers      timers
+	checkpoints
+	warned events.Millis
+}
+
+// New returns an engine. Its caller calls Start, and then Take with the journal's inputs from Next on.
+func New(config Config) *Engine {
+	config.Interval = cmp.Or(config.Interval, time.Second)
+	config.CacheBytes = cmp.Or(config.CacheBytes, 32<<20)
+	config.MaxTracked = cmp.Or(config.MaxTracked, 150_000)
+	config.Horizon = cmp.Or(config.Horizon, 10*time.Minute)
+	e := &Engine{Config: config, slots: map[string]*slot{}, definitions: map[string]*lookup{}}
+	e.read = config.Positions[config.Owned[0]]
+	for _, partition := range config.Owned {
+		if config.Positions[partition].Seq < e.read.Seq {
+			e.read = config.Positions[partition]
+		}
+	}
+	e.saved = e.read
+	return e
+}
+
+// Start begins to recover timers from the hints, and to make checkpoints.
+func (e *Engine) Start() {
+	e.scanHints()
+	e.Clock.After(e.Interval, e.beat)
+}
+
+// Next returns the sequence from which the journal is to be read.
+func (e *Engine) Next() uint64 { return e.read.Seq + 1 }
+
+// Err returns why the engine has stopped for good, if it has.
+func (e *Engine) Err() error { return e.err }
+
+// Recovered reports whether the timers of all unfinished sagas are known.
+func (e *Engine) Recovered() bool { return e.recovered }
+
+// Backlog measures the entries that are taken but not finished, in units of up to 4 KiB.
+func (e *Engine) Backlog() int { return e.backlog }
+
+func (entry *Entry) weight() int { return 1 + len(entry.Body)>>12 }
+
+// Read decodes an entry. Unlike the other methods, it may be called from any goroutine.
+func (e *Engine) Read(entry *Entry) {
+	route, ok := e.Namespace.Route(entry.Subject)
+	entry.route = route
+	var err error
+	switch {
+	case !ok || route.Partition >= len(e.Positions):
+		err = errors.New("the subject means nothing")
+	case route.Kind == events.KindMark:
+	case route.Kind == events.KindDefined:
+		var event *events.Event[events.Defined]
+		if event, err = events.Decode[events.Defined](entry.Body); err == nil {
+			entry.defined = event.Data.Name
+		}
+	default:
+		entry.input, err = machine.ReadInput(route, entry.Body, entry.Seq, entry.Stored)
+		if err == nil && events.Partition(entry.input.Saga, len(e.Positions)) != route.Partition {
+			err = errors.New("the saga belongs to another partition")
+		}
+	}
+	if err != nil {
+		entry.input, entry.junk = nil, err.Error()
+	}
+}
+
+// Take takes the journal's next entry, which has been Read.
+func (e *Engine) Take(entry *Entry) {
+	if entry.Seq <= e.read.Seq || e.err != nil {
+		return
+	}
+	entry.before, e.read = e.read, record.Position{Seq: entry.Seq, Time: events.At(entry.Stored)}
+	partition := entry.route.Partition
+	switch {
+	case entry.defined != "":
+		delete(e.definitions, entry.defined)
+	case entry.route.Kind == events.KindMark:
+	case partition < len(e.Positions) && entry.Seq <= e.Positions[partition].Seq:
+	case entry.input == nil:
+		e.Observer.PassedOver(entry, cmp.Or(entry.junk, "it names nothing"))
+	case slices.Contains(e.Owned, partition):
+		e.enlist(entry)
+		s := e.slot(entry.input.Saga)
+		s.queue = append(s.queue, entry)
+		e.pump(s)
+	}
+}
+
+func (e *Engine) enlist(entry *Entry) {
+	if entry.prev = e.last; e.last == nil {
+		e.first = entry
+	} else {
+		e.last.next = entry
+	}
+	e.last = entry
+	e.backlog += entry.weight()
+}
+
+// finish lets the position pass an entry.
+func (e *Engine) finish(entry *Entry) {
+	if entry.prev == nil {
+		e.first = entry.next
+	} else {
+		entry.prev.next = entry.next
+	}
+	if entry.next == nil {
+		e.last = entry.prev
+	} else {
+		entry.next.prev = entry.prev
+	}
+	entry.prev, entry.next = nil, nil
+	e.backlog -= entry.weight()
+}
+
+// watermark returns the position up to which every input is applied and every outbox sent.
+func (e *Engine) watermark() record.Position {
+	if e.first != nil {
+		return e.first.before
+	}
+	return e.read
+}
+
+func (e *Engine) now() events.Millis { return events.At(e.Clock.Now()) }
+
+// fail stops the engine.
+func (e *Engine) fail(format string, args ...any) {
+	e.err = cmp.Or(e.err, fmt.Errorf(format, args...))
+}
+
+// again calls f after a pause that grows with the number of failures, and logs the cause now and then.
+func (e *Engine) again(failures int, what string, cause error, f func()) {
+	if errors.Is(cause, record.ErrNewer) {
+		e.fail("%s: %w", what, cause)
+		return
+	}
+	if now := e.now(); failures > 1 && now >= e.warned.Add(10*time.Second) {
+		e.warned = now
+		e.Logger.Warn(what+" will be tried again", "cause", cause)
+	}
+	e.Clock.After(min(10*time.Millisecond<<min(failures, 8), time.Second), f)
+}
+
+// job is a write that is safe to repeat.
+type job func(done func(error))
+
+// persist repeats a job until it succeeds.
+func (e *Engine) persist(what string, write job, failures int, then func()) {
+	write(func(err error) {
+		if err == nil {
+			then()
+			return
+		}
+		e.again(failures, what, err, func() { e.persist(what, write, failures+1, then) })
+	})
+}
+
+// persistAll persists jobs, in order and many at a time.
+func (e *Engine) persistAll(what string, jobs []job, then func()) {
+	const window = 256
+	if len(jobs) == 0 {
+		then()
+		return
+	}
+	started, left := 0, len(jobs)
+	var next func()
+	next = func() {
+		started++
+		e.persist(what, jobs[started-1], 0, func() {
+			if left--; left == 0 {
+				then()
+			} else if started < len(jobs) {
+				next()
+			}
+		})
+	}
+	for range min(window, len(jobs)) {
+		next()
+	}
+}

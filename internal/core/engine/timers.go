@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"container/heap"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/machine"
+)
+
+const (
+	// maxTicks bounds the timers that have fired but not come back, so that a crowd of them leaves room for other work.
+	maxTicks = 2048
+	// minRearm keeps a timer that came back too early, by another server's clock, from spinning.
+	minRearm = 10 * time.Millisecond
+)
+
+// timers holds one timer for each saga that is due. It fires by a write to the journal, so that whatever was stored
+// before it wins, and replay sees it.
+type timers struct {
+	heap  []*slot
+	ticks int
+	// alarm is when fire is next called, if that is before the next beat.
+	alarm events.Millis
+}
+
+func (t *timers) Len() int           { return len(t.heap) }
+func (t *timers) Less(i, j int) bool { return t.heap[i].wake < t.heap[j].wake }
+
+func (t *timers) Swap(i, j int) {
+	t.heap[i], t.heap[j] = t.heap[j], t.heap[i]
+	t.heap[i].timer, t.heap[j].timer = i+1, j+1
+}
+
+func (t *timers) Push(s any) {
+	t.heap = append(t.heap, s.(*slot))
+	s.(*slot).timer = len(t.heap)
+}
+
+func (t *timers) Pop() any {
+	last := len(t.heap) - 1
+	s := t.heap[last]
+	t.heap[last], t.heap, s.timer = nil, t.heap[:last], 0
+	return s
+}
+
+// arm sets a slot's timer, or clears it if due is zero.
+func (e *Engine) arm(s *slot, due events.Millis) {
+	if due == 0 || s.ticking {
+		if s.timer > 0 {
+			heap.Remove(&e.timers, s.timer-1)
+		}
+		return
+	}
+	now := e.now()
+	if s.wake = due; due <= now {
+		s.wake = now.Add(minRearm)
+	}
+	if s.timer == 0 {
+		heap.Push(&e.timers, s)
+	} else {
+		heap.Fix(&e.timers, s.timer-1)
+	}
+	e.setAlarm(now)
+}
+
+func (e *Engine) setAlarm(now events.Millis) {
+	t := &e.timers
+	if len(t.heap) == 0 || t.ticks >= maxTicks {
+		return
+	}
+	next := t.heap[0].wake
+	if next > now.Add(e.Interval) || (t.alarm != 0 && t.alarm <= next) {
+		return
+	}
+	t.alarm = next
+	e.Clock.After(time.Duration(max(next-now, 0))*time.Millisecond, func() {
+		if t.alarm == next {
+			t.alarm = 0
+			e.fire()
+		}
+	})
+}
+
+func (e *Engine) fire() {
+	if e.draining != nil || e.err != nil {
+		return
+	}
+	t, now := &e.timers, e.now()
+	for len(t.heap) > 0 && t.heap[0].wake <= now && t.ticks < maxTicks {
+		s := heap.Pop(t).(*slot)
+		if s.busy {
+			continue // it is armed again when it rests
+		}
+		s.ticking = true
+		t.ticks++
+		saga := machine.State{ID: s.hint.Saga, Instance: s.hint.Instance, Due: s.hint.Due}
+		e.persist("firing a timer", e.sends([]machine.Message{saga.TimerMessage(e.address(s))})[0], 0, func() {})
+	}
+	e.setAlarm(now)
+}
+
+// ticked notes that a timer has come back.
+func (e *Engine) ticked(s *slot) {
+	if s.ticking {
+		s.ticking = false
+		e.timers.ticks--
+		e.setAlarm(e.now())
+	}
+}

@@ -1,0 +1,168 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
+)
+
+// Decision is what one input led to.
+type Decision struct {
+	// Sends are the messages to publish once the state is stored.
+	Sends []Send
+	// Refusal says why a start, signal or operation was turned down.
+	Refusal *Refusal
+	// Notes say what was decided, and why.
+	Notes []Note
+}
+
+// Refusal is the answer to a request that does not fit the saga.
+type Refusal struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// The codes of a Refusal.
+const (
+	RefusedConflict    = "conflict"
+	RefusedNotFound    = "not_found"
+	RefusedUnknownSaga = "unknown_saga"
+	RefusedState       = "refused"
+	RefusedLimit       = "limit"
+)
+
+// turn is the application of one input.
+type turn struct {
+	*State
+	Decision
+	// stored decides races, and now starts timeouts.
+	stored, now events.Millis
+	// before is the status that the saga had.
+	before      events.Status
+	owedChanged bool
+}
+
+// Begin starts a saga. The input's Start is set.
+func Begin(p *plan.Plan, in *Input, applied events.Millis) (*State, Decision) {
+	s := &State{
+		ID: in.Saga, Name: p.Name, Version: p.Version, Instance: in.Instance(), Input: in.Start.Input,
+		Status: events.Running, Revision: 1, TraceParent: in.TraceParent, TraceState: in.TraceState, plan: p,
+	}
+	return s, s.take(in, applied, func(t *turn) {
+		s.Created = t.now
+		if p.Deadline > 0 {
+			s.Deadline = t.now.Add(p.Deadline)
+		}
+		root := &Step{Status: Running, node: p.Nodes[0]}
+		s.Steps = append(make([]*Step, 0, len(p.Nodes)), root)
+		t.touch(root)
+		t.note(Note{Kind: NoteSagaStarted})
+	})
+}
+
+// Apply takes the saga's next input. Applied is the server's time at this moment.
+func (s *State) Apply(in *Input, applied events.Millis) Decision {
+	return s.take(in, applied, func(t *turn) {
+		t.passDeadlines()
+		switch {
+		case in.Start != nil:
+			t.startAgain(in.Start)
+		case in.Result != nil:
+			t.result(in.Service, in.Result)
+		case in.Signal != nil:
+			t.signal(in.Signal)
+		case in.Operation != nil:
+			t.operate(in.Operation)
+		case in.Timer != nil:
+			t.fireTimers()
+		}
+	})
+}
+
+func (s *State) take(in *Input, applied events.Millis, handle func(*turn)) Decision {
+	stored := events.At(in.Stored)
+	t := &turn{State: s, stored: stored, now: max(applied, stored, s.Updated), before: s.Status}
+	t.Notes = make([]Note, 0, 3)
+	s.Updated, s.spent = t.now, 0
+	t.contain(func() {
+		handle(t)
+		t.advance()
+		t.summarize()
+	})
+	t.announce()
+	return t.Decision
+}
+
+// contain turns a panic into one stuck saga.
+func (t *turn) contain(work func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.Broken = (&events.Error{Code: events.CodeInternal, Message: fmt.Sprint("the coordinator has a bug: ", cause)}).Fit()
+			t.Status, t.Due = events.Stuck, 0
+			if t.Abandoned {
+				t.Status = events.Abandoned
+			}
+			t.showBroken()
+		}
+	}()
+	work()
+}
+
+// advance does whatever the state now allows.
+func (t *turn) advance() {
+	if t.Abandoned || t.Broken != nil {
+		return
+	}
+	t.resolveDoubt()
+	for t.mayGoOn() && t.forward() {
+		continue
+	}
+	if t.RollingBack && t.Paused == 0 {
+		t.rollBack()
+	}
+}
+
+// touch marks a step as changed. Whatever changes a step calls it.
+func (t *turn) touch(step *Step) {
+	if !step.isDirty {
+		step.isDirty = true
+		t.changed = append(t.changed, step)
+	}
+	if !step.isLive {
+		step.isLive = true
+		at, _ := slices.BinarySearchFunc(t.live, step.Index, func(s *Step, index int) int { return cmp.Compare(s.Index, index) })
+		t.live = slices.Insert(t.live, at, step)
+	}
+}
+
+func (t *turn) refuse(code, format string, args ...any) {
+	t.Refusal = &Refusal{Code: code, Message: fmt.Sprintf(format, args...)}
+	t.note(Note{Kind: NoteRefused, Why: t.Refusal.Message})
+}
+
+func (t *turn) ignore(step, why string) {
+	t.note(Note{Kind: NoteIgnored, Step: step, Why: why})
+}
+
+func (t *turn) startAgain(start *events.Start) {
+	if t.Refusal = t.Conflict(start); t.Refusal != nil {
+		t.note(Note{Kind: NoteRefused, Why: t.Refusal.Message})
+		return
+	}
+	t.ignore("", "the saga has started already")
+}
+
+// Conflict says why a start with this saga's id does not mean this saga, or returns nil.
+func (s *State) Conflict(start *events.Start) *Refusal {
+	switch {
+	case start.Name != s.Name:
+		return &Refusal{RefusedConflict, fmt.Sprintf("id %q is taken by a saga named %s", s.ID, s.Name)}
+	case !jsonx.Equal(start.Input, s.Input):
+		return &Refusal{RefusedConflict, fmt.Sprintf("id %q is taken by a saga named %s with another input", s.ID, s.Name)}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package record
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/plan"
+)
+
+// Source is where a record's other parts come from.
+type Source struct {
+	// Page returns a page's value, or nil if it is missing.
+	Page func(key string) ([]byte, error)
+	Plan func(name, version string) (*plan.Plan, error)
+}
+
+// Load makes a whole record of a head's value.
+func Load(value []byte, revision uint64, from Source) (*Record, error) {
+	head, err := ReadHead(value)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{Record: &Record{Head: *head, Revision: revision, Stored: value}, from: from}
+	l.Saga = withValues(l.Saga, l.resolve)
+	l.loadSteps()
+	if l.err != nil {
+		return nil, l.err
+	}
+	p, err := from.Plan(l.Saga.Name, l.Saga.Version)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.Saga.Bind(p); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return l.Record, nil
+}
+
+// loader keeps its first error, after which it reads nothing.
+type loader struct {
+	*Record
+	from Source
+	err  error
+}
+
+func (l *loader) damaged(format string, args ...any) {
+	l.err = cmp.Or(l.err, fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...)))
+}
+
+func (l *loader) read(hash string) []byte {
+	if len(hash) != len(hashOf(nil)) || strings.Trim(hash, "0123456789abcdef") != "" {
+		l.damaged("%.40q names no page", hash)
+	}
+	if l.err != nil {
+		return nil
+	}
+	value, err := l.from.Page(l.pageKey(hash))
+	if l.err = err; err == nil && (len(value) == 0 || hashOf(value) != hash) {
+		l.damaged("page %s is missing or altered", l.pageKey(hash))
+	}
+	return value
+}
+
+func (l *loader) resolve(ref json.RawMessage) json.RawMessage {
+	hash := strings.TrimSuffix(strings.TrimPrefix(string(ref), refPrefix), refSuffix)
+	value := l.blobs.values[hash]
+	if value == nil {
+		if value = l.read(hash); l.err == nil {
+			l.blobs.remember(hash, value)
+		}
+	}
+	return value
+}
+
+// chain visits pages from the newest back.
+func (l *loader) chain(hash string, visit func(*page[*machine.Step])) {
+	for hash != "" {
+		value := l.read(hash)
+		if l.err != nil {
+			return
+		}
+		var p page[*machine.Step]
+		if l.err = decode(value, &p, &p.Format); l.err != nil {
+			return
+		}
+		visit(&p)
+		hash = p.Previous
+	}
+}
+
+func (l *loader) loadSteps() {
+	const mostSteps = 16 * events.MaxSteps
+	var all []*machine.Step
+	take := func(steps []*machine.Step) {
+		for _, step := range steps {
+			if step == nil || step.Index < 0 || step.Index > mostSteps {
+				l.damaged("a step has no place")
+				return
+			}
+			if step.Index >= len(all) {
+				all = append(all, make([]*machine.Step, step.Index+1-len(all))...)
+			}
+			if all[step.Index] == nil {
+				swap(l.resolve).apply(valuesOf(step, nil)...)
+				all[step.Index] = step
+			}
+		}
+	}
+	take(l.Steps)
+	l.chain(l.StepPage, func(p *page[*machine.Step]) { take(p.Steps) })
+	l.Saga.Steps = all
+}
+
+// Applied is one input in a saga's history.
+type Applied struct {
+	Seq uint64
+	At  events.Millis
+}
+
+// History returns every input that the saga has applied, in order. Only the source's Page is used.
+func (h *Head) History(from Source) ([]Applied, error) {
+	l := &loader{Record: &Record{Head: *h}, from: from}
+	parts := [][]int64{h.Applied}
+	l.chain(h.HistoryPage, func(p *page[*machine.Step]) { parts = append(parts, p.Applied) })
+	var history []Applied
+	for _, pairs := range slices.Backward(parts) {
+		for i := 0; i+1 < len(pairs); i += 2 {
+			history = append(history, Applied{h.FirstSeq + uint64(pairs[i]), h.Saga.Created + events.Millis(pairs[i+1])})
+		}
+	}
+	return history, l.err
+}

@@ -1,0 +1,70 @@
+package jet
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
+)
+
+type writeKind int
+
+const (
+	put writeKind = iota
+	cloudEvent
+	// swap is a compare-and-set, so its subject may be in a batch only once.
+	swap
+	// check succeeds if another subject has the revision.
+	check
+)
+
+// write is one message to store.
+type write struct {
+	kind     writeKind
+	subject  string
+	data     []byte
+	checked  string
+	revision uint64
+	done     Done
+}
+
+var contentType = []string{events.ContentType}
+
+// fill makes msg this write's message, and keeps its header's memory.
+func (w *write) fill(msg *nats.Msg) *nats.Msg {
+	header := msg.Header
+	clear(header)
+	switch w.kind {
+	case cloudEvent:
+		header["Content-Type"] = contentType
+	case check:
+		header[jetstream.ExpectedLastSubjSeqSubjHeader] = []string{w.checked}
+		fallthrough
+	case swap:
+		header[jetstream.ExpectedLastSubjSeqHeader] = []string{strconv.FormatUint(w.revision, 10)}
+	}
+	*msg = nats.Msg{Subject: w.subject, Header: header, Data: w.data}
+	return msg
+}
+
+func readAck(msg *nats.Msg) (uint64, error) {
+	if len(msg.Data) == 0 {
+		return 0, jetstream.ErrNoStreamResponse
+	}
+	var ack struct {
+		Error *jetstream.APIError `json:"error"`
+		Seq   uint64              `json:"seq"`
+	}
+	if err := jsonx.Unmarshal(msg.Data, &ack); err != nil || (ack.Error == nil && ack.Seq == 0) {
+		return 0, fmt.Errorf("%w: it answered %.80q", ErrNoAnswer, bytes.TrimSpace(msg.Data))
+	}
+	if ack.Error != nil {
+		return 0, translate(ack.Error)
+	}
+	return ack.Seq, nil
+}

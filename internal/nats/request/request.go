@@ -1,0 +1,65 @@
+// Package request stores starts, signals and operations in the journal, and learns what became of them.
+package request
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/machine"
+)
+
+// Request is what is asked of a saga. Exactly one of the pointers is set.
+type Request struct {
+	Start                   *events.Start
+	Signal                  *events.Signal
+	Operation               *events.Operation
+	TraceParent, TraceState string
+}
+
+// From returns the request that an input carries.
+func From(in *machine.Input) *Request {
+	return &Request{in.Start, in.Signal, in.Operation, in.TraceParent, in.TraceState}
+}
+
+// Saga returns the id of the saga.
+func (r *Request) Saga() string {
+	switch {
+	case r.Start != nil:
+		return r.Start.Saga
+	case r.Signal != nil:
+		return r.Signal.Saga
+	}
+	return r.Operation.Saga
+}
+
+// Check holds the request to the limits.
+func (r *Request) Check() error {
+	const maxNoteBytes = 4 << 10
+	switch {
+	case r.Start != nil:
+		return cmp.Or(events.CheckName("saga name", r.Start.Name), events.CheckID(r.Start.Saga), events.CheckPayload("the input", r.Start.Input))
+	case r.Signal != nil:
+		return cmp.Or(events.CheckID(r.Signal.Saga), events.CheckSignal(r.Signal.Signal, r.Signal.Data))
+	case r.Operation == nil:
+		return errors.New("the message is no start, signal or operation")
+	case len(r.Operation.By)+len(r.Operation.Reason)+len(r.Operation.Step) > maxNoteBytes:
+		return fmt.Errorf("%w: who acted and why may take %d KiB", events.ErrLimit, maxNoteBytes>>10)
+	}
+	return cmp.Or(events.CheckID(r.Operation.Saga), events.CheckPayload("the output", r.Operation.Output))
+}
+
+// addressed returns the request's kind, type and data, with the token to notify.
+func (r *Request) addressed(token string) (events.Kind, string, any) {
+	switch {
+	case r.Start != nil:
+		r.Start.Notify = token
+		return events.KindStart, events.TypeStart, r.Start
+	case r.Signal != nil:
+		r.Signal.Notify = token
+		return events.KindSignal, events.TypeSignal, r.Signal
+	}
+	r.Operation.Notify = token
+	return events.KindOperation, events.TypeOperation, r.Operation
+}

@@ -1,0 +1,98 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+)
+
+// The list of live coordinators shares the partitions among them. It only saves work: sagas are safe whoever believes
+// that they own what.
+const (
+	membersKey    = "members"
+	membersFormat = 1
+	// A member renews its lease each renewal, and is dead when that is older than lease.
+	renewal = 700 * time.Millisecond
+	lease   = 3 * time.Second
+)
+
+type memberList struct {
+	Format int `json:"format"`
+	// Seen is when each member last renewed its lease.
+	Seen map[string]events.Millis `json:"seen"`
+
+	revision uint64
+}
+
+// readMembers returns the members that are alive. A damaged list is as good as an empty one.
+func readMembers(ctx context.Context, s *Store) (memberList, error) {
+	entry, err := s.Meta.Get(ctx, membersKey)
+	if err != nil {
+		return memberList{}, err
+	}
+	l := memberList{revision: entry.Revision}
+	if err := json.Unmarshal(entry.Value, &l); l.Format > membersFormat {
+		return l, jet.Permanent(fmt.Errorf("the list of coordinators was %w", record.ErrNewer))
+	} else if err != nil || l.Seen == nil {
+		l.Seen = map[string]events.Millis{}
+	}
+	now := events.At(s.Now())
+	maps.DeleteFunc(l.Seen, func(_ string, seen events.Millis) bool { return seen.Add(lease) < now })
+	return l, nil
+}
+
+// updateMembers applies a change, which reports whether the list is to be written.
+func updateMembers(ctx context.Context, s *Store, change func(memberList) bool) (memberList, error) {
+	for {
+		l, err := readMembers(ctx, s)
+		if err != nil || !change(l) {
+			return l, err
+		}
+		l.Format = membersFormat
+		value, _ := json.Marshal(l) // strings and numbers
+		if _, err = s.Meta.Swap(ctx, membersKey, value, l.revision); !errors.Is(err, jet.ErrConflict) {
+			return l, err
+		}
+	}
+}
+
+// LiveMembers returns the ids of the coordinators that are alive, sorted.
+func (s *Store) LiveMembers(ctx context.Context) ([]string, error) {
+	l, err := readMembers(ctx, s)
+	return slices.Sorted(maps.Keys(l.Seen)), err
+}
+
+// RenewLease keeps a member's lease, and returns its partitions. Lapsed says that it had none, so others may have run them.
+func (s *Store) RenewLease(ctx context.Context, id string) (owned []int, lapsed bool, err error) {
+	l, err := updateMembers(ctx, s, func(l memberList) bool {
+		seen, alive := l.Seen[id]
+		now := events.At(s.Now())
+		lapsed, l.Seen[id] = !alive, now
+		return seen.Add(renewal) <= now
+	})
+	if err != nil {
+		return nil, false, err
+	}
+	ids := slices.Sorted(maps.Keys(l.Seen))
+	for partition := slices.Index(ids, id); partition < s.Layout.Partitions; partition += len(ids) {
+		owned = append(owned, partition)
+	}
+	return owned, lapsed, nil
+}
+
+// Leave gives a member's partitions to the others at once.
+func (s *Store) Leave(ctx context.Context, id string) error {
+	_, err := updateMembers(ctx, s, func(l memberList) bool {
+		delete(l.Seen, id)
+		return true
+	})
+	return err
+}

@@ -1,0 +1,93 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/internal/nats/jet"
+)
+
+const (
+	maxPull    = 512
+	pullExpiry = time.Second
+)
+
+var errSilence = errors.New("the server did not answer a pull")
+
+// pull asks for exactly as many messages as there is room to handle, again and again, until something goes wrong.
+// The client library's iterators prefetch, and a prefetched message behind slow handlers is redelivered; its Fetch
+// drops what is on the way when it is cancelled.
+func (s *server) pull(ctx context.Context, consumer jetstream.ConsumerConfig) error {
+	conn := s.Bus.JS.Conn()
+	subject := s.Bus.APIPrefix() + "CONSUMER.MSG.NEXT." + jet.JournalName(s.Bus.Namespace) + "." + jet.ServiceConsumer(s.Service)
+	inbox, messages := conn.NewInbox(), make(chan *nats.Msg, 2*maxPull)
+	sub, err := conn.ChanSubscribe(inbox, messages)
+	if err != nil {
+		return err
+	}
+	defer returnUnread(conn, sub, messages)
+	most := maxPull
+	if consumer.MaxRequestBatch > 0 {
+		most = min(most, consumer.MaxRequestBatch)
+	}
+	for {
+		batch := s.room.take(ctx, most)
+		if batch == 0 {
+			return ctx.Err()
+		}
+		err := conn.PublishRequest(subject, inbox, fmt.Appendf(nil, `{"batch":%d,"expires":%d}`, batch, pullExpiry))
+		if err == nil {
+			batch, err = s.receive(ctx, messages, batch)
+		}
+		if s.room.give(batch); err != nil {
+			return err
+		}
+	}
+}
+
+// receive dispatches the messages of one pull, and returns how many did not come.
+func (s *server) receive(ctx context.Context, messages <-chan *nats.Msg, batch int) (int, error) {
+	silence := time.NewTimer(3 * pullExpiry)
+	defer silence.Stop()
+	for ; batch > 0; batch-- {
+		var msg *nats.Msg
+		select {
+		case msg = <-messages:
+		default:
+			select {
+			case msg = <-messages:
+			case <-silence.C:
+				return batch, errSilence
+			case <-ctx.Done():
+				return batch, ctx.Err()
+			}
+		}
+		if msg.Reply == "" {
+			if status := msg.Header.Get("Status"); status != "408" {
+				return batch, fmt.Errorf("the server ended a pull: %s %s", status, msg.Header.Get("Description"))
+			}
+			break
+		}
+		s.dispatch(msg)
+	}
+	return batch, nil
+}
+
+// returnUnread hands the messages that are on their way to another instance at once.
+func returnUnread(conn *nats.Conn, sub *nats.Subscription, messages <-chan *nats.Msg) {
+	if conn.IsConnected() && sub.Drain() == nil {
+		_ = conn.FlushTimeout(time.Second) // what is missed is redelivered later
+	} else {
+		_ = sub.Unsubscribe()
+	}
+	for len(messages) > 0 {
+		if msg := <-messages; msg.Reply != "" {
+			_ = msg.Respond(nak)
+		}
+	}
+}

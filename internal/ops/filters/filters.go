@@ -1,0 +1,75 @@
+// Package filters reads a filter from the words that the command line, the HTTP API and the inspector share.
+package filters
+
+import (
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/text/duration"
+)
+
+// Names returns the query parameters that Parse reads.
+func Names() []string {
+	return []string{"status", "name", "service", "action", "code", "search", "since", "owed", "paused"}
+}
+
+// Parse reads a filter from a URL's query. An error wraps client.ErrInvalid.
+func Parse(query url.Values) (f client.Filter, err error) {
+	f = client.Filter{
+		Status: List[events.Status](query["status"]), Name: query.Get("name"), Service: query.Get("service"),
+		Action: query.Get("action"), Code: query.Get("code"), Search: query.Get("search"),
+	}
+	if f.Since, err = Since(query.Get("since")); err != nil {
+		return f, err
+	}
+	if f.Owed, err = Switch(query, "owed"); err != nil {
+		return f, err
+	}
+	if f.Paused, err = Switch(query, "paused"); err != nil {
+		return f, err
+	}
+	return f, f.Check()
+}
+
+// List reads values that are repeated, or joined by commas.
+func List[T ~string](values []string) (list []T) {
+	for word := range strings.SplitSeq(strings.Join(values, ","), ",") {
+		if word = strings.TrimSpace(word); word != "" {
+			list = append(list, T(strings.ToLower(word)))
+		}
+	}
+	return list
+}
+
+// Switch reads a parameter that is on when it has no value.
+func Switch(query url.Values, name string) (bool, error) {
+	if query.Get(name) == "" {
+		return query.Has(name), nil
+	}
+	on, err := strconv.ParseBool(query.Get(name))
+	if err != nil {
+		return false, fmt.Errorf("%w: %s is %.40q, and must be true or false", client.ErrInvalid, name, query.Get(name))
+	}
+	return on, nil
+}
+
+// Since reads how long ago, or a time. One with no zone is local. Empty gives the zero time.
+func Since(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if ago, err := duration.Parse(text); err == nil {
+		return time.Now().Add(-ago), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%w: since is %.40q, and must be a duration such as 2h or a time such as 2026-01-31T15:04:05Z", client.ErrInvalid, text)
+}

@@ -1,0 +1,159 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/text/terminal"
+)
+
+// Advice is a command that a person may want to run next.
+type Advice struct{ Command, When string }
+
+// Next says what can be done about a saga, the likeliest first. Each command names the revision that was seen, so
+// running it twice is harmless.
+func Next(s *client.Saga, namespace string) []Advice {
+	const mostOwed = 3
+	var list []Advice
+	add := func(when string, words ...string) {
+		list = append(list, Advice{command(s, namespace, words), when})
+	}
+	blocked := slices.IndexFunc(s.Steps, func(step client.Step) bool { return step.Blocked })
+	switch {
+	case s.Paused:
+		add("to let it go on", "resume")
+	case s.Status == events.Stuck && blocked < 0:
+		add("once the cause is mended", "retry")
+	case s.Status == events.Stuck:
+		step := s.Steps[blocked]
+		if expired(s.Error) || expired(s.CompensationError) {
+			add("once you know that the call had no effect", "retry", "--force")
+		} else {
+			add("once the cause is mended", "retry")
+		}
+		if step.Compensation != nil {
+			add("if you have undone "+step.Name+" by hand", "skip", "--step", step.Name)
+		} else {
+			add("if "+step.Name+" is done (--output gives its output)", "skip", "--step", step.Name)
+		}
+	default:
+		for _, name := range s.Owed[:min(len(s.Owed), mostOwed)] {
+			add("once you have settled "+name+" by hand", "skip", "--step", name)
+		}
+	}
+	if s.Status == events.Stuck {
+		add("to give the saga up", "abandon")
+	}
+	return list
+}
+
+func expired(e *events.Error) bool { return e != nil && e.Code == events.CodeKeyExpired }
+
+func command(s *client.Saga, namespace string, words []string) string {
+	flags := append(slices.Clone(words[1:]), "--revision", fmt.Sprint(s.Revision))
+	if events.Namespace(namespace).String() != "default" {
+		flags = append(flags, "--namespace", namespace)
+	}
+	if strings.HasPrefix(s.ID, "-") {
+		words = slices.Concat(words[:1], flags, []string{"--", s.ID})
+	} else {
+		words = slices.Concat(words[:1], []string{s.ID}, flags)
+	}
+	for i := range words {
+		words[i] = terminal.Quote(words[i])
+	}
+	return "coordinator " + strings.Join(words, " ")
+}
+
+// Cause returns the error that keeps a saga where it is, or nil.
+func Cause(s *client.Summary) *events.Error {
+	if s.CompensationError != nil {
+		return s.CompensationError
+	}
+	return s.Error
+}
+
+// Span writes a length of time briefly, such as "12ms", "1.5s" or "3h20m".
+func Span(d time.Duration) string {
+	const day = 24 * time.Hour
+	pair := func(large, small time.Duration, largeUnit, smallUnit string) string {
+		if rest := d % large / small; rest > 0 {
+			return fmt.Sprintf("%d%s%d%s", d/large, largeUnit, rest, smallUnit)
+		}
+		return fmt.Sprintf("%d%s", d/large, largeUnit)
+	}
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%dms", max(d, 0).Milliseconds())
+	case d < 10*time.Second:
+		return d.Round(10 * time.Millisecond).String()
+	case d < time.Minute:
+		return d.Truncate(time.Second).String()
+	case d < time.Hour:
+		return pair(time.Minute, time.Second, "m", "s")
+	case d < day:
+		return pair(time.Hour, time.Minute, "h", "m")
+	}
+	return pair(day, time.Hour, "d", "h")
+}
+
+// Ago says how long ago t was.
+func Ago(t time.Time) string {
+	since := time.Since(t)
+	switch {
+	case since < time.Second:
+		return "just now"
+	case since < time.Minute:
+		return Span(since.Truncate(time.Second)) + " ago"
+	}
+	return Span(since.Truncate(time.Minute)) + " ago"
+}
+
+// Count writes a number with its noun, such as "1 saga" or "2 sagas".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	if stem, ok := strings.CutSuffix(noun, "y"); ok {
+		noun = stem + "ie"
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Notes says in a few phrases what is worth knowing of a step beyond its status and errors.
+func Notes(step *client.Step) (notes []string) {
+	if step.Attempts > 1 {
+		notes = append(notes, Count(step.Attempts, "attempt"))
+	}
+	if !step.Ended.IsZero() && step.Status != client.StepSkipped {
+		notes = append(notes, Span(step.Ended.Sub(step.Started)))
+	}
+	if step.Late {
+		notes = append(notes, "landed late")
+	}
+	return notes
+}
+
+// UndoNotes is Notes for a compensation.
+func UndoNotes(undo *client.Compensation) (notes []string) {
+	if undo.Finding != "" {
+		notes = append(notes, strings.ReplaceAll(string(undo.Finding), "_", " "))
+	}
+	if undo.Run > 1 {
+		notes = append(notes, fmt.Sprint("run ", undo.Run))
+	}
+	if undo.Attempts > 1 {
+		notes = append(notes, Count(undo.Attempts, "attempt"))
+	}
+	if undo.Blind {
+		notes = append(notes, "blind")
+	}
+	if !undo.Recheck.IsZero() {
+		notes = append(notes, "recheck at "+undo.Recheck.Format(time.TimeOnly)+" UTC")
+	}
+	return notes
+}

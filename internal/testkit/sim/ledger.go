@@ -1,0 +1,159 @@
+package sim
+
+import (
+	"bytes"
+	"strings"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/guard"
+)
+
+// account is the truth about one step, as the providers and the bus saw it.
+type account struct {
+	t    *trial
+	step string
+
+	effects, refunds int
+	runsAnswered     int
+	charges          map[string]*charge
+	refundKeys       map[string]bool
+	// data is what each key first went with.
+	data map[string]string
+	// nothingFound is the latest answer that says so.
+	nothingFound []byte
+	// lastLook is when the last run of the compensation that the promise relies on was made.
+	lastLook time.Duration
+	// sent and undoSent are the sequences of the step's first command and first compensation.
+	sent, undoSent uint64
+}
+
+// charge is what a provider has under one key.
+type charge struct {
+	state  chargeState
+	due    time.Duration
+	doomed bool
+}
+
+type chargeState int
+
+const (
+	unseen chargeState = iota
+	travelling
+	held
+	landed
+	rejected
+)
+
+func (t *trial) account(step string) *account {
+	a := t.accounts[step]
+	if a == nil {
+		a = &account{t: t, step: step}
+		t.accounts[step] = a
+	}
+	return a
+}
+
+func (a *account) charge(key string) *charge {
+	if a.charges[key] == nil {
+		if a.charges == nil {
+			a.charges = map[string]*charge{}
+		}
+		a.charges[key] = new(charge)
+	}
+	return a.charges[key]
+}
+
+// conclude ends a charge that is still under way.
+func (a *account) conclude(c *charge) {
+	switch {
+	case c.state != travelling && c.state != held:
+	case c.doomed:
+		c.state = rejected
+	default:
+		a.land(c)
+	}
+}
+
+func (a *account) land(c *charge) {
+	if c.state == landed {
+		return
+	}
+	c.state = landed
+	if a.t.w.recording {
+		a.t.w.tell("LEDGER", a.t.id, a.step, "takes effect")
+	}
+	if a.effects++; a.effects > 1 {
+		a.t.w.violate("once", "%s %s took effect twice", a.t.id, a.step)
+	}
+}
+
+func (a *account) refund() {
+	if a.t.w.recording {
+		a.t.w.tell("LEDGER", a.t.id, a.step, "is undone")
+	}
+	if a.refunds++; a.refunds > a.effects {
+		a.t.w.violate("once", "%s %s took effect %d times, and was undone %d times", a.t.id, a.step, a.effects, a.refunds)
+	}
+}
+
+func (a *account) remember(key string, found bool) {
+	if a.refundKeys == nil {
+		a.refundKeys = map[string]bool{}
+	}
+	a.refundKeys[key] = found
+}
+
+// checkData holds a handler's call to the rules on keys and on exact data.
+func (p *process) checkData(a *account, in *guard.Invocation) {
+	w, t, c := p.w, p.t, in.Command
+	key, data := c.Key, string(c.Input)
+	if in.Undoing {
+		key, data = c.Undo.Key, data+string(in.Output)+string(c.Undo.With)+c.Undo.Cause.Error()
+	}
+	w.reachIf(strings.Contains(key, "/undo/"), "keys: a fresh key follows nothing found")
+	w.reachIf(strings.Contains(key, "~"), "keys: a fresh key follows a person's retry")
+	if a.data == nil {
+		a.data = map[string]string{}
+	}
+	if first, used := a.data[key]; !used {
+		a.data[key] = data
+	} else if first != data && !p.transactional {
+		w.violate("keys", "%s went with %.300s, and now with %.300s", key, first, data)
+	}
+	passedOn := bytes.HasPrefix(c.Input, []byte(`{"yes"`))
+	w.reachIf(passedOn, "data: data arrives as written")
+	if (passedOn && !bytes.Equal(c.Input, t.input)) || (in.Output != nil && !bytes.Equal(in.Output, t.output)) {
+		w.violate("data", "%s got the input %.300s and the output %.300s", key, c.Input, in.Output)
+	}
+}
+
+// noteCommand sees each command, compensation and void that reaches the journal.
+func (t *trial) noteCommand(req *guard.Request) {
+	w, c := t.w, req.Command
+	// Only a stored decision is sent, and a saga stores each decision once.
+	if expires, repeated := t.messages[req.ID]; repeated && expires != c.Expires {
+		w.violate("stored first", "%s was decided twice: it expires at %d, and at %d", describe(req), expires, c.Expires)
+	} else if repeated {
+		w.reach("engine: a message is sent again")
+	}
+	t.messages[req.ID] = c.Expires
+	step, plainUndo := strings.CutSuffix(c.Step, "/undo")
+	switch a := t.account(step); {
+	case plainUndo || req.Phase == events.PhaseUndo:
+		if a.undoSent == 0 {
+			a.undoSent = w.journal.last
+		}
+	case req.Phase == events.PhaseDo && a.sent == 0:
+		a.sent = w.journal.last
+	}
+}
+
+func (t *trial) noteLifecycle(body []byte) {
+	id := string(field(body, `"id":"`))
+	if first := t.lifecycle[id]; first != nil && !bytes.Equal(first, body) {
+		t.w.violate("lifecycle", "one id has two events: %s and %s", first, body)
+	}
+	t.lifecycle[id] = body
+	t.w.reach("lifecycle: a lifecycle event is sent")
+}
