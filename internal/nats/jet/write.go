@@ -17,7 +17,7 @@ type writeKind int
 const (
 	put writeKind = iota
 	cloudEvent
-	// swap is a compare-and-set, so its subject may be in a batch only once.
+	// swap is a compare-and-set.
 	swap
 	// check succeeds if another subject has the revision.
 	check
@@ -32,6 +32,9 @@ type write struct {
 	revision uint64
 	done     Done
 }
+
+// overwrites reports whether the write is known to replace a value.
+func (w *write) overwrites() bool { return w.kind == check || w.revision != 0 }
 
 var contentType = []string{events.ContentType}
 

@@ -27,6 +27,9 @@ type Done func(seq uint64, err error)
 
 // Writer keeps many writes to one stream in flight. Where the server syncs each write, it groups those that have
 // queued up into atomic batches, which share a sync.
+//
+// A batch only appends and creates. A single server may remove a key's old value from disk before the batch that
+// replaces it is synced, so a power cut would lose both.
 type Writer struct {
 	conn    *nats.Conn
 	grouped bool
@@ -162,14 +165,13 @@ func (w *Writer) launch(f flight, msg *nats.Msg) {
 // flush sends what has queued up, once nothing is in flight.
 func (w *Writer) flush() {
 	for len(w.flights) == 0 && len(w.queue) > 0 && !w.gather() {
-		group := w.takeGroup()
+		group, overwrites := w.takeGroup()
 		if len(group) >= minBatch {
 			w.sendBatch(group)
-			continue
+		} else {
+			w.sendEach(group)
 		}
-		for _, item := range group {
-			w.sendSingle(item)
-		}
+		w.sendEach(overwrites)
 	}
 }
 
@@ -192,8 +194,9 @@ func (w *Writer) gather() bool {
 	return true
 }
 
-func (w *Writer) takeGroup() []write {
-	var group, rest []write
+// takeGroup takes from the queue the writes that may share a batch, and the overwrites that were queued among them.
+func (w *Writer) takeGroup() (group, overwrites []write) {
+	var rest []write
 	keys := map[string]bool{}
 	size := 0
 	for i, item := range w.queue {
@@ -201,7 +204,11 @@ func (w *Writer) takeGroup() []write {
 			rest = append(rest, w.queue[i:]...)
 			break
 		}
-		if item.kind == swap {
+		if item.overwrites() {
+			overwrites = append(overwrites, item)
+			continue
+		}
+		if item.kind != cloudEvent { // the server checks only a key's first write in a batch
 			if keys[item.subject] {
 				rest = append(rest, item)
 				continue
@@ -212,12 +219,15 @@ func (w *Writer) takeGroup() []write {
 		size += len(item.data)
 	}
 	w.queue = rest
-	return group
+	return group, overwrites
 }
 
 func (w *Writer) sendBatch(group []write) {
 	id := []string{nuid.Next()}
 	for i, item := range group {
+		if item.kind == put {
+			item.kind = swap // if the key exists the batch fails, and the put goes singly
+		}
 		msg := item.fill(&w.msg)
 		msg.Header["Nats-Batch-Id"] = id
 		msg.Header["Nats-Batch-Sequence"] = []string{strconv.Itoa(i + 1)}
@@ -225,14 +235,14 @@ func (w *Writer) sendBatch(group []write) {
 			msg.Header["Nats-Batch-Commit"] = []string{"1"}
 			w.launch(flight{batch: group}, msg)
 		} else if w.conn.PublishMsg(msg) != nil {
-			w.ungroup(group)
+			w.sendEach(group)
 			return
 		}
 	}
 }
 
-// ungroup sends singly the writes of a batch that was not stored, so that one bad write does not fail the others.
-func (w *Writer) ungroup(group []write) {
+// sendEach sends writes singly. A batch that was not stored goes this way, so that one bad write does not fail the others.
+func (w *Writer) sendEach(group []write) {
 	for _, item := range group {
 		w.sendSingle(item)
 	}
@@ -248,7 +258,7 @@ func (w *Writer) acknowledged(msg *nats.Msg) {
 		w.batched = time.Now()
 	}
 	if ok && err != nil && f.batch != nil && len(msg.Data) > 0 {
-		w.ungroup(f.batch)
+		w.sendEach(f.batch)
 		ok = false
 	}
 	w.flush()

@@ -67,3 +67,45 @@ func TestStreamIsFoundOnlyIfItCapturesAllOfASubject(t *testing.T) {
 		}
 	}
 }
+
+func TestNoOverwriteIsStoredByABatch(t *testing.T) {
+	t.Parallel()
+	const keys = 200
+	ctx, bus := natstest.Context(t), natstest.Bus(t, natstest.Server(t).JetStream())
+	bus.Layout.GroupCommits = true
+	state, err := bus.OpenBucket(ctx, jet.StateBucket(""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	stream, err := bus.JS.Stream(ctx, jet.BucketStream(jet.StateBucket("")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	revisions := make([]uint64, keys)
+	batched := func(send func(key string, revision uint64, done jet.Done)) (n int) {
+		var answered sync.WaitGroup
+		answered.Add(keys)
+		for i := range keys {
+			send(strconv.Itoa(i), revisions[i], func(revision uint64, _ error) {
+				revisions[i] = revision
+				answered.Done()
+			})
+		}
+		answered.Wait()
+		for _, revision := range revisions {
+			msg, err := stream.GetMsg(ctx, revision)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if msg.Header.Get("Nats-Batch-Id") != "" {
+				n++
+			}
+		}
+		return n
+	}
+	put := func(key string, _ uint64, done jet.Done) { state.SendPut(key, nil, done) }
+	swap := func(key string, revision uint64, done jet.Done) { state.SendSwap(key, nil, revision, done) }
+	if creates, swaps, puts := batched(put), batched(swap), batched(put); creates == 0 || swaps+puts > 0 {
+		t.Errorf("batches held %d creates, %d overwrites by compare-and-set and %d by put", creates, swaps, puts)
+	}
+}
