@@ -84,8 +84,12 @@ func (c *chart) step(from []string, s Step) []string {
 }
 
 func (c *chart) body(from []string, reason string, s Step) []string {
-	if !s.group() {
-		return c.leaf(from, reason, s)
+	var k kind
+	if given := s.givenKinds(); len(given) > 0 {
+		k = given[0]
+	}
+	if k.children == nil {
+		return c.leaf(from, reason, s, k.shape)
 	}
 	c.line("  subgraph " + c.id() + "[" + label(s.Name, loopLabel(s)) + "]")
 	defer c.line("  end")
@@ -106,25 +110,15 @@ func (c *chart) body(from []string, reason string, s Step) []string {
 	return []string{join}
 }
 
-func (c *chart) leaf(from []string, reason string, s Step) []string {
-	open, closing, what := "[", "]", s.Do
-	switch {
-	case s.Pivot:
-		open, closing, what = "[[", "]]", s.Do+" (pivot)"
-	case s.Wait != "":
-		open, closing, what = "[/", "/]", "wait for "+s.Wait
-	case s.Emit != nil:
-		open, what = ">", "emit "+s.Emit.Type
-	case s.Fail != nil:
-		open, closing, what = "{{", "}}", "fail with "+s.Fail.Code
-	case s.Do == "":
-		open, closing, what = "(", ")", "sleep "+spanOrTemplate{s.Sleep, s.SleepExpr}.String()
+func (c *chart) leaf(from []string, reason string, s Step, look shape) []string {
+	if s.Pivot {
+		look = shape{"[[", "]]", look.caption + " (pivot)"}
 	}
 	var onError string
 	if s.OnError.Then != "" {
 		onError = "on error, " + string(s.OnError.Then)
 	}
-	id := c.node(open, closing, s.Name, what, loopLabel(s), onError)
+	id := c.node(look.open, look.close, s.Name, look.caption, loopLabel(s), onError)
 	c.link(from, "-->", reason, id)
 	if s.Compensate != nil && !s.Compensate.None {
 		c.link([]string{id}, "-.->", "undo", c.node("(", ")", s.Compensate.Do))

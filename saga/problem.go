@@ -74,6 +74,8 @@ type report struct {
 	file               string
 	problems           []Problem
 	mistakes, warnings int
+	// canonical says that the canonical form is being read, whose text is taken exactly as it is.
+	canonical bool
 	// cost is what evaluating constant expressions has cost so far.
 	cost int
 }

@@ -1,10 +1,79 @@
 package saga
 
-import _ "embed"
-
-//go:embed schema.json
-var schema string
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+)
 
 // Schema returns the JSON Schema of a definition, for editors. It describes the usual spellings; [Parse] forgives
 // more, and also checks what a schema cannot, such as expressions.
-func Schema() []byte { return []byte(schema) }
+func Schema() []byte {
+	const name = "[A-Za-z0-9_-]{1,64}"
+	schema := mapSchema(new(Definition).keys())
+	maps.Copy(schema, jsonObject{
+		"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A sagajet saga",
+		"patternProperties": jsonObject{`^(x-|\$schema$)`: jsonObject{}},
+		"$defs": jsonObject{
+			"name":       jsonObject{"type": "string", "pattern": "^" + name + "$"},
+			"action":     jsonObject{"type": "string", "pattern": "^" + name + `\.` + name + "$"},
+			"expression": jsonObject{"type": "string", "pattern": `\$\{`},
+			"duration": jsonObject{"type": "string", "pattern": `^\s*(?:[0-9.]+\s*[A-Za-zµμ]+[\s,]*(?:and\s+)?)+$`,
+				"examples": []string{"500ms", "30s", "1h30m", "2d"}},
+			"step": stepSchema(), "trigger": triggerSchema(),
+		},
+	})
+	text, _ := json.MarshalIndent(schema, "", "  ") // only maps, lists, text and numbers
+	return append(text, '\n')
+}
+
+func mapSchema(keys []key) jsonObject {
+	properties, required := jsonObject{}, []string{}
+	for _, k := range keys {
+		schema := maps.Clone(k.schema)
+		if k.inner != nil && k.schema != nil {
+			schema = anyOf(k.schema, mapSchema(k.inner()))
+		} else if k.inner != nil {
+			schema = mapSchema(k.inner())
+		}
+		schema["description"], properties[k.name] = k.doc, schema
+		if k.required {
+			required = append(required, k.name)
+		}
+	}
+	return jsonObject{"type": "object", "additionalProperties": false, "properties": properties, "required": required}
+}
+
+func needs(key string) any { return jsonObject{"required": []string{key}} }
+
+func stepSchema() jsonObject {
+	s := new(Step)
+	schema, dependent := mapSchema(s.keys()), jsonObject{"concurrency": needs("for_each")}
+	for _, setting := range s.settings() {
+		dependent[setting.name] = anyOf(convert(keysThatTake(setting.name), needs)...)
+	}
+	schema["oneOf"], schema["dependentSchemas"] = convert(s.kinds(), func(k kind) any { return needs(k.name) }), dependent
+	return schema
+}
+
+// keysThatTake returns the keys of a step that a setting goes with.
+func keysThatTake(setting string) (names []string) {
+	for _, k := range new(Step).kinds() {
+		if slices.Contains(k.settings, setting) {
+			names = append(names, k.name)
+		}
+	}
+	if setting == "rollback" {
+		names = append(names, "for_each")
+	}
+	return names
+}
+
+func triggerSchema() jsonObject {
+	schema := mapSchema(new(Trigger).keys())
+	isOn := func(key string) any {
+		return jsonObject{"required": []string{key}, "properties": jsonObject{key: jsonObject{"const": true}}}
+	}
+	schema["oneOf"] = []any{isOn("start"), needs("signal"), isOn("cancel")}
+	return schema
+}

@@ -2,11 +2,7 @@ package saga_test
 
 import (
 	"bytes"
-	"encoding/json"
-	"maps"
 	"math/rand/v2"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -62,37 +58,5 @@ func TestTheSchemaAndTheParserAgreeOnWhichSettingsGoWithWhichStep(t *testing.T) 
 	}
 }
 
-func TestTheSchemaHasExactlyTheParsersKeys(t *testing.T) {
-	var schema any
-	if err := json.Unmarshal(saga.Schema(), &schema); err != nil {
-		t.Fatal(err)
-	}
-	for pointer, text := range map[string]string{
-		"":                    "@",
-		"properties/defaults": "defaults: @",
-		"properties/defaults/properties/compensate": "defaults: {compensate: @}",
-		"$defs/trigger":                            "on: [@]",
-		"$defs/step":                               "steps: [@]",
-		"$defs/retry":                              "steps: [{retry: @}]",
-		"$defs/step/properties/emit":               "steps: [{emit: @}]",
-		"$defs/step/properties/fail/anyOf/1":       "steps: [{fail: @}]",
-		"$defs/step/properties/on_error/anyOf/1":   "steps: [{on_error: @}]",
-		"$defs/step/properties/compensate/anyOf/2": "steps: [{compensate: @}]",
-	} {
-		at := schema
-		for key := range strings.SplitSeq(strings.TrimPrefix(pointer+"/properties", "/"), "/") {
-			if i, err := strconv.Atoi(key); err == nil {
-				at = at.([]any)[i]
-			} else {
-				at = at.(map[string]any)[key]
-			}
-		}
-		_, err := saga.Parse("s.yaml", []byte(strings.Replace(text, "@", "{zzzzzzzzzz: 1}", 1)))
-		_, listed, _ := strings.Cut(err.Error(), "the keys are ")
-		listed, _, _ = strings.Cut(listed, "\n")
-		parsers, schemas := slices.Sorted(strings.SplitSeq(listed, ", ")), slices.Sorted(maps.Keys(at.(map[string]any)))
-		if !slices.Equal(parsers, schemas) {
-			t.Errorf("%s: the parser has %v, and the schema %v", text, parsers, schemas)
-		}
-	}
-}
+// Editors read the file, by its path or URL.
+func TestTheSchemaFileIsCurrent(t *testing.T) { golden(t, "schema.json", string(saga.Schema())) }

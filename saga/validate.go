@@ -108,13 +108,21 @@ func (v *validator) name(at place, what, name string) bool {
 	return false
 }
 
-// action checks a "service.action", and returns the service if all is well.
-func (v *validator) action(at place, text string) string {
+// serviceOf returns the service of a "service.action", or "" if the text is none.
+func serviceOf(text string) string {
 	service, action, _ := strings.Cut(text, ".")
 	if events.CheckName("", service) != nil || events.CheckName("", action) != nil {
+		return ""
+	}
+	return service
+}
+
+// action checks a "service.action", and returns the service if all is well.
+func (v *validator) action(at place, text string) string {
+	service := serviceOf(text)
+	if service == "" {
 		v.mistake(at, fmt.Sprintf("write service.action, each 1 to %d of letters, digits, _ and -", events.MaxNameBytes),
 			"%.140q does not name an action", text)
-		return ""
 	}
 	return service
 }

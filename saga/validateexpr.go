@@ -38,7 +38,7 @@ func (v *validator) template(at place, value any, s sight) (plain any, ok bool) 
 		err = events.CheckPayload("it", raw)
 	}
 	if err == nil {
-		err = decodeStrictly(raw, &plain)
+		err = decodeExactly(raw, &plain)
 	}
 	if err != nil {
 		v.mistake(at, "keep it to what JSON can hold, and small", "%s: %v", at.key(), err)

@@ -20,6 +20,9 @@ type entry struct {
 	Step
 	place
 	parent *entry
+	// kinds are those whose key the step has, and group says that one of them holds steps.
+	kinds []kind
+	group bool
 	// order is its index among all steps, and end that of the first step after its children.
 	order, end int
 	// depth counts the groups around it, and loops the for_each steps, itself included.
@@ -69,23 +72,17 @@ func (v *validator) index(parent *entry, list path, steps []Step) bool {
 		if v.all = append(v.all, e); v.byName[s.Name] == nil {
 			v.byName[s.Name] = e
 		}
-		if !v.index(e, e.path.to("steps"), s.Steps) || !v.index(e, e.path.to("parallel"), s.Parallel) {
-			return false
+		e.kinds = e.givenKinds()
+		for _, k := range e.kinds {
+			e.group = e.group || k.children != nil
+			if k.children != nil && !v.index(e, e.path.to(k.name), *k.children) {
+				return false
+			}
 		}
 		e.end = len(v.all)
 	}
 	return true
 }
-
-// kinds returns the keys that say what the step does. A valid step has one.
-func (s Step) kinds() []string {
-	return given(map[string]bool{
-		"do": s.Do != "", "wait": s.Wait != "", "sleep": s.Sleep != 0 || s.SleepExpr != "", "emit": s.Emit != nil,
-		"fail": s.Fail != nil, "steps": len(s.Steps) > 0, "parallel": len(s.Parallel) > 0,
-	})
-}
-
-func (s Step) group() bool { return len(s.Steps)+len(s.Parallel) > 0 }
 
 func (v *validator) step(e *entry) {
 	if v.name(e.to("name"), "the name", e.Name) && v.byName[e.Name] != e {
@@ -96,68 +93,60 @@ func (v *validator) step(e *entry) {
 	v.loop(e)
 	v.template(e.to("with"), e.With, here)
 	v.policy(e.place, e.Timeout, e.Deadline, e.Retry)
-	v.duration(e.to("sleep"), e.Sleep)
-	v.computedDuration(e.to("sleep"), e.Sleep, e.SleepExpr, here)
 	v.computedDuration(e.to("timeout"), e.Timeout, e.TimeoutExpr, here)
-	v.signal(e.to("wait"), e.Wait, here)
 	oneOf(v, e.to("rollback"), e.Rollback, Sequential, Parallel)
 	v.onError(e)
-	v.compensation(e)
-	if e.Emit != nil {
-		v.subject(e.to("emit", "subject"), e.Emit.Subject, false)
-		if v.eventType(e.to("emit", "type"), e.Emit.Type); e.Emit.Type == "" {
-			v.mistake(e.to("emit", "type"), "add one, such as shop.invoice.due", "the event has no type")
+	for _, k := range e.kinds {
+		if k.check != nil {
+			k.check(v, e.to(k.name), here)
 		}
 	}
-	if e.Fail != nil {
-		v.code(e.to("fail", "code"), e.Fail.Code)
-		v.text(e.to("fail", "code"), e.Fail.Code, here)
-		v.template(e.to("fail", "message"), e.Fail.Message, here)
-		v.template(e.to("fail", "details"), e.Fail.Details, here)
-	}
+	v.compensation(e)
 	if e.Pivot && e.within(func(g *entry) bool { return g.ForEach != nil || len(g.Parallel) > 0 }) != nil {
 		v.mistake(e.to("pivot"), "move it to before or after the group", "a pivot cannot be inside parallel or for_each")
 	}
 	v.kind(e)
 }
 
+func (v *validator) emit(at place, e Emit) {
+	v.subject(at.to("subject"), e.Subject, false)
+	if v.eventType(at.to("type"), e.Type); e.Type == "" {
+		v.mistake(at.to("type"), "add one, such as shop.invoice.due", "the event has no type")
+	}
+}
+
 // kind checks that a step does one thing, and has only the settings that go with that.
 func (v *validator) kind(e *entry) {
-	kinds := e.kinds()
-	switch {
-	case len(kinds) == 0 && e.Steps != nil:
-		v.mistake(e.to("steps"), "add a step, or leave the group out", "steps is empty")
-	case len(kinds) == 0 && e.Parallel != nil:
-		v.mistake(e.to("parallel"), "add a step, or leave the group out", "parallel is empty")
-	case len(kinds) == 0:
-		v.mistake(e.place, "give it one of do, wait, sleep, emit, fail, steps and parallel", "it does nothing")
-	case len(kinds) > 1:
-		v.mistake(e.to(kinds[1]), "make it two steps", "it has both %s and %s", kinds[0], kinds[1])
-	}
-	if len(kinds) != 1 {
+	if len(e.kinds) != 1 {
+		v.wrongKinds(e)
 		return
 	}
-	for _, setting := range []struct {
-		key   string
-		set   bool
-		kinds string
-	}{
-		{"with", e.With != nil, "do, emit"},
-		{"timeout", e.Timeout != 0 || e.TimeoutExpr != "", "do, emit, wait"},
-		{"deadline", e.Deadline != 0, "do, emit"},
-		{"retry", e.Retry != Retry{}, "do, emit"},
-		{"compensate", e.Compensate != nil, "do, emit, wait"},
-		{"on_error", e.OnError.Then != "", "do, emit, wait"},
-		{"pivot", e.Pivot, "do"},
-		{"rollback", e.Rollback != "" && e.ForEach == nil, "steps, parallel, for_each"},
-	} {
-		if setting.set && !slices.Contains(strings.Split(setting.kinds, ", "), kinds[0]) {
-			v.mistake(e.to(setting.key), "it goes only with "+setting.kinds, "%s cannot be used with %s", setting.key, kinds[0])
+	kind := e.kinds[0]
+	for _, setting := range e.settings() {
+		fits := slices.Contains(kind.settings, setting.name) || (setting.name == "rollback" && e.ForEach != nil)
+		if !fits && setting.write() != nil {
+			v.mistake(e.to(setting.name), "it goes only with "+strings.Join(keysThatTake(setting.name), ", "),
+				"%s cannot be used with %s", setting.name, kind.name)
 		}
 	}
 	if e.TimeoutExpr != "" && (e.Do != "" || e.Emit != nil) {
 		v.mistake(e.to("timeout"), "write a fixed duration", "only the timeout of a wait may be an expression")
 	}
+}
+
+// wrongKinds reports a step that does nothing, or several things.
+func (v *validator) wrongKinds(e *entry) {
+	nameOf := func(k kind) string { return k.name }
+	if names := slices.Sorted(slices.Values(convert(e.kinds, nameOf))); len(names) > 1 {
+		v.mistake(e.to(names[1]), "make it two steps", "it has both %s and %s", names[0], names[1])
+		return
+	}
+	all := e.Step.kinds()
+	if i := slices.IndexFunc(all, func(k kind) bool { return k.children != nil && *k.children != nil }); i >= 0 {
+		v.mistake(e.to(all[i].name), "add a step, or leave the group out", "%s is empty", all[i].name)
+		return
+	}
+	v.mistake(e.place, "give it one of "+strings.Join(convert(all, nameOf), ", "), "it does nothing")
 }
 
 func (v *validator) loop(e *entry) {
@@ -180,7 +169,7 @@ func (v *validator) loop(e *entry) {
 func (v *validator) fanOut() {
 	total := 0
 	for _, e := range v.all {
-		if e.group() {
+		if e.group {
 			continue
 		}
 		copies := 1
@@ -220,10 +209,7 @@ func (v *validator) code(at place, code string) {
 }
 
 func (v *validator) compensation(e *entry) {
-	var service string
-	if e.Do != "" {
-		service = v.action(e.to("do"), e.Do)
-	}
+	service := serviceOf(e.Do)
 	c, at := e.Compensate, e.to("compensate")
 	switch {
 	case c == nil:

@@ -20,12 +20,6 @@ type value struct {
 	name string
 }
 
-// key says how one key of a map is read.
-type key struct {
-	name string
-	read func(value)
-}
-
 // elsewhere gives our word for what other tools call otherwise.
 var elsewhere = map[string]string{
 	"action": "do", "call": "do", "run": "do", "undo": "compensate", "compensation": "compensate", "if": "when",
@@ -35,6 +29,9 @@ var elsewhere = map[string]string{
 }
 
 var switchWords = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
+// nullMeansAbsent holds the keys that take data, but for which a null in a file means that they are left out.
+var nullMeansAbsent = map[string]bool{"for_each": true, "details": true}
 
 func (v value) refuse(hint, format string, args ...any) {
 	if !v.faulty {
@@ -62,7 +59,7 @@ func (v value) fields(of string, keys ...key) {
 			child.faulty = true
 			v.report.refuse(f.position, "give it one, or leave the key out", "%s has no value", f.key)
 			keys[i].read(child)
-		case child.kind != nullKind || f.key == "with" || f.key == "output":
+		case child.kind != nullKind || (keys[i].isData && (v.canonical || !nullMeansAbsent[f.key])):
 			keys[i].read(child)
 		}
 	}
@@ -107,10 +104,10 @@ func (v value) string() string {
 	switch {
 	case !v.scalar():
 		v.refuse("quote it, if it is meant as text", "%s must be text, not %s", v.name, v.kind)
-	case strings.TrimSpace(v.text) == "":
+	case v.trimmed() == "" && !v.canonical:
 		v.refuse("give it a value, or leave the key out", "%s is empty", v.name)
 	default:
-		return strings.TrimSpace(v.text)
+		return v.trimmed()
 	}
 	return "?"
 }
@@ -180,41 +177,33 @@ func (v value) plain() any {
 	return nil
 }
 
-func text(name string, into *string) key { return key{name, func(v value) { *into = v.string() }} }
-func count(name string, into *int) key   { return key{name, func(v value) { *into = v.count() }} }
-func data(name string, into *any) key    { return key{name, func(v value) { *into = v.data() }} }
-
-func word[T ~string](name string, into *T) key {
-	return key{name, func(v value) { *into = T(strings.ToLower(v.string())) }}
+func (v value) flag() bool {
+	on, known := switchWords[strings.ToLower(v.text)]
+	if !known {
+		v.refuse("write "+v.name+": true", "%s must be true or false", v.name)
+	}
+	return on || !known
 }
 
-func length(name string, into *time.Duration) key {
-	return key{name, func(v value) { *into = v.duration() }}
+func (v value) condition() string {
+	if v.kind == boolKind {
+		return "${" + strings.ToLower(v.text) + "}"
+	}
+	return v.string()
 }
 
-func lengthOrTemplate(name string, fixed *time.Duration, template *string) key {
-	return key{name, func(v value) {
-		if hasExpression(v.text) {
-			*template = v.string()
-		} else {
-			*fixed = v.duration()
-		}
-	}}
+// prose is text that keeps its spaces, and may be empty.
+func (v value) prose() string {
+	if v.scalar() {
+		return v.text
+	}
+	return v.string()
 }
 
-func flag(name string, into *bool) key {
-	return key{name, func(v value) {
-		on, known := switchWords[strings.ToLower(v.text)]
-		if *into = on || !known; !known {
-			v.refuse("write "+name+": true", "%s must be true or false", name)
-		}
-	}}
-}
-
-func condition(name string, into *string) key {
-	return key{name, func(v value) {
-		if *into = v.string(); v.kind == boolKind {
-			*into = "${" + strings.ToLower(v.text) + "}"
-		}
-	}}
+// trimmed drops the spaces that a person left around a value. The canonical form has none but those that are meant.
+func (v value) trimmed() string {
+	if v.canonical {
+		return v.text
+	}
+	return strings.TrimSpace(v.text)
 }

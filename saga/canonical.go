@@ -1,0 +1,147 @@
+package saga
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sagajet/sagajet/internal/text/duration"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
+)
+
+// Format is the newest format of definition that this build reads, and the one it writes.
+const Format = 1
+
+// MarshalJSON writes the definition's canonical form, which [Parse] reads.
+func (d Definition) MarshalJSON() ([]byte, error) { return jsonx.Marshal(written(d.keys())) }
+
+// UnmarshalJSON reads what MarshalJSON wrote. It does not validate, so that a saga in flight keeps its definition
+// under a stricter build. For what a person wrote, use [Parse].
+func (d *Definition) UnmarshalJSON(data []byte) error {
+	var plain any
+	if err := decodeExactly(data, &plain); err != nil || plain == nil {
+		return err
+	}
+	r := &report{canonical: true}
+	read, _ := decodeSaga(r, nodeOf(plain))
+	if err := mistakesIn(r.problems); err != nil {
+		return fmt.Errorf("reading a definition: %w", err)
+	}
+	*d = read
+	return nil
+}
+
+// Version returns a short hash of the canonical form. It is empty if a template cannot be written as JSON, which
+// [Definition.Validate] reports.
+func (d Definition) Version() string {
+	data, err := d.MarshalJSON()
+	if err != nil {
+		return ""
+	}
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:8])
+}
+
+// members is a JSON object that keeps its order.
+type members []member
+
+type member struct {
+	key   string
+	value any
+}
+
+// written returns the keys that are set, with their values. One that is required is always there.
+func written(keys []key) members {
+	var set members
+	for _, k := range keys {
+		if value := k.write(); value != nil || k.required {
+			set = append(set, member{k.name, value})
+		}
+	}
+	return set
+}
+
+func (ms members) MarshalJSON() ([]byte, error) {
+	var parts [][]byte
+	for _, m := range ms {
+		value, err := jsonx.Marshal(m.value)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, append([]byte(`"`+m.key+`":`), value...))
+	}
+	return slices.Concat([]byte("{"), bytes.Join(parts, []byte(",")), []byte("}")), nil
+}
+
+// nodeOf turns what decodeExactly gave into the tree that a file gives.
+func nodeOf(plain any) *node {
+	switch plain := plain.(type) {
+	case bool:
+		return &node{kind: boolKind, text: strconv.FormatBool(plain)}
+	case json.Number:
+		return &node{kind: numberKind, text: plain.String()}
+	case string:
+		return &node{kind: textKind, text: plain}
+	case []any:
+		return &node{kind: listKind, items: convert(plain, nodeOf)}
+	case map[string]any:
+		return &node{kind: mapKind, fields: convert(slices.Sorted(maps.Keys(plain)), func(key string) *field {
+			return &field{key: key, value: nodeOf(plain[key])}
+		})}
+	}
+	return &node{kind: nullKind, text: "null"}
+}
+
+// span is a duration as people write it, or "off".
+type span time.Duration
+
+func (s span) String() string {
+	if time.Duration(s) == RecheckOff {
+		return "off"
+	}
+	return duration.Format(time.Duration(s))
+}
+
+func (s span) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// template is any JSON value, written with its keys sorted and its numbers as they were given.
+type template struct{ value any }
+
+// null is a template that is given as null, as against one that is left out.
+var null = json.RawMessage("null")
+
+func (t template) MarshalJSON() ([]byte, error) {
+	data, err := jsonx.Marshal(t.value)
+	if err != nil {
+		return nil, err
+	}
+	var plain any
+	if err := decodeExactly(data, &plain); err != nil {
+		return nil, err
+	}
+	return jsonx.Marshal(plain)
+}
+
+func hasExpression(text string) bool { return strings.Contains(text, "${") }
+
+// decodeExactly keeps numbers as they were written.
+func decodeExactly(data []byte, into any) error {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	return dec.Decode(into)
+}
+
+func convert[From, To any](list []From, each func(From) To) []To {
+	var out []To
+	for _, item := range list {
+		out = append(out, each(item))
+	}
+	return out
+}

@@ -1,0 +1,246 @@
+package saga
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sagajet/sagajet/events"
+)
+
+// The tables in this file are the language's keys, in the order of the canonical form. A version is a hash of that
+// form, so the keys that are released keep their order and spelling. The keys of each kind of step are in kinds.go.
+
+func (d *Definition) keys() []key {
+	return []key{
+		{name: "format", doc: "The format of this definition.", schema: jsonObject{"const": Format},
+			write: func() any { return Format }, read: func(v value) {
+				if v.count() != Format {
+					v.refuse("write format: 1, or leave it out", "there is no format %.20s", v.text)
+				}
+			}},
+		text("name", "The name that the saga is started by.", &d.Name).described(defined("name")).require(),
+		length("deadline", "The saga rolls back if it runs longer. Default: none.", &d.Deadline),
+		listOf("on", "CloudEvents that start, signal or cancel the saga.", "trigger", "a trigger", &d.On, (*Trigger).keys),
+		section("defaults", "Settings for every do step and compensation that has none of its own.", "defaults", d.Defaults.keys),
+		rollback(&d.Rollback),
+		steps("steps", "The saga's steps, which run one after another.", &d.Steps).require(),
+		data("output", "The saga's output. Default: that of the last step.", &d.Output),
+	}
+}
+
+func (t *Trigger) keys() []key {
+	return []key{
+		text("subject", "The NATS subject to read; it may have wildcards.", &t.Subject).require(),
+		text("type", "The CloudEvent type. Default: any.", &t.Type),
+		text("id", "The saga's id, as a template over event.", &t.ID).require(),
+		condition("when", "Events for which this is false are passed over.", &t.When),
+		data("with", "The input, or the signal's data. Default: the event's data.", &t.With),
+		flag("start", "Starts the saga.", &t.Start),
+		text("signal", "Sends the saga this signal.", &t.Signal),
+		flag("cancel", "Cancels the saga.", &t.Cancel),
+		single("from", "With all, a new trigger also reads earlier events. Default: new.", (*origin)(&t.FromAll), value.origin,
+			jsonObject{"enum": []string{"new", "all"}}),
+	}
+}
+
+// origin is true for `from: all`.
+type origin bool
+
+func (origin) MarshalText() ([]byte, error) { return []byte("all"), nil }
+
+func (v value) origin() origin {
+	from := strings.ToLower(v.string())
+	if from != "all" && from != "new" {
+		v.refuse("write all or new", "from cannot be %.40q", v.text)
+	}
+	return from == "all"
+}
+
+func (d *Defaults) keys() []key {
+	return append(callSettings(&d.Timeout, &d.Deadline, &d.Retry),
+		section("compensate", "Settings for every compensation.", "the defaults of compensations", d.Compensate.settings))
+}
+
+func callSettings(timeout, deadline *time.Duration, r *Retry) []key {
+	retry := section("retry", "How a failed attempt is repeated.", "retry", r.keys)
+	readMap := retry.read
+	retry.read = func(v value) {
+		if v.kind == numberKind {
+			v.refuse("write retry: {attempts: N}, where N counts the first attempt too", "retry is a map, not a number")
+		}
+		readMap(v)
+	}
+	return []key{
+		length("timeout", "How long one attempt may take. Default: 30s.", timeout),
+		length("deadline", "How long all attempts may take together. Default: 24h.", deadline),
+		retry,
+	}
+}
+
+func (r *Retry) keys() []key {
+	return []key{
+		count("attempts", "All attempts, the first included. Unset, outages are waited out.", &r.Attempts),
+		length("delay", "The first pause. Default: 1s.", &r.Delay),
+		word("backoff", "How the pause grows. Default: exponential.", &r.Backoff, Exponential, Linear, Constant),
+		length("max_delay", "The longest pause. Default: 1m, and 5m for a compensation.", &r.MaxDelay),
+	}
+}
+
+func rollback(order *Order) key {
+	return word("rollback", "The order of compensations. Default: sequential, the last started first.", order, Sequential, Parallel)
+}
+
+func steps(name, doc string, into *[]Step) key {
+	k := listOf(name, doc, "step", "a step", into, (*Step).keys)
+	k.schema["minItems"] = 1
+	return k
+}
+
+func (s *Step) keys() []key {
+	forEach := data("for_each", "Runs the step once for each item of a list.", &s.ForEach)
+	forEach.schema, forEach.read = anyOf(jsonObject{"type": "array"}, defined("expression")), func(v value) {
+		if s.ForEach = v.data(); v.kind == textKind {
+			s.ForEach = v.trimmed()
+		}
+	}
+	concurrency := count("concurrency", "How many items run at once. Default: 1.", &s.Concurrency)
+	concurrency.schema["maximum"] = events.MaxSteps
+	var leaves, groups []key
+	for _, kind := range s.kinds() {
+		if kind.children == nil {
+			leaves = append(leaves, kind.key)
+		} else {
+			groups = append(groups, kind.key)
+		}
+	}
+	return slices.Concat([]key{
+		text("name", "Unique in the saga; part of the step's idempotency key.", &s.Name).described(defined("name")).require(),
+		condition("when", "The step is skipped if this is false.", &s.When), forEach, concurrency,
+	}, leaves, s.settings(), groups)
+}
+
+// settings are the keys that go with only some kinds of step.
+func (s *Step) settings() []key {
+	call := callSettings(&s.Timeout, &s.Deadline, &s.Retry)
+	return []key{
+		data("with", "The data to send. Default: the item, or else the saga's input.", &s.With),
+		lengthOrTemplate("timeout", "How long one attempt, or a wait, may take. Default: 30s, and none for a wait.", &s.Timeout, &s.TimeoutExpr),
+		call[1], call[2], compensate(&s.Compensate), s.OnError.key(),
+		flag("pivot", "Once this step has succeeded, the saga only goes forward.", &s.Pivot),
+		rollback(&s.Rollback),
+	}
+}
+
+func (e *Emit) keys() []key {
+	return []key{text("subject", "The NATS subject.", &e.Subject).require(), text("type", "The CloudEvent type.", &e.Type).require()}
+}
+
+func (f *Fail) keys() []key {
+	return []key{
+		text("code", "The error's code.", &f.Code).require(),
+		single("message", "The error's message.", &f.Message, value.prose, jsonObject{"type": "string"}),
+		data("details", "Any data that goes with the error.", &f.Details),
+	}
+}
+
+func compensate(into **Compensation) key {
+	k := optional("compensate", "The action that undoes the step, or none if it needs no undo.", "a compensation", into, (*Compensation).keys)
+	k = k.orShort(anyOf(jsonObject{"const": "none"}, defined("action")), func(v value) {
+		if strings.EqualFold(v.text, "none") {
+			*into = &Compensation{None: true}
+		} else {
+			*into = &Compensation{Do: v.string()}
+		}
+	})
+	long := k.write
+	k.write = func() any {
+		switch c := *into; {
+		case c != nil && c.None:
+			return "none"
+		case c != nil && c.With == nil && *c == Compensation{Do: c.Do}:
+			return c.Do
+		}
+		return long()
+	}
+	return k
+}
+
+func (c *Compensation) keys() []key {
+	return append([]key{
+		text("do", "The action that undoes the step.", &c.Do).described(defined("action")).require(),
+		data("with", "Replaces the compensation's data. It can read output and cause.", &c.With),
+	}, c.settings()...)
+}
+
+func (c *Compensation) settings() []key {
+	readRecheck := func(v value) span {
+		if on, isSwitch := switchWords[strings.ToLower(v.text)]; isSwitch && !on {
+			return span(RecheckOff)
+		}
+		return span(v.duration())
+	}
+	return append(callSettings(&c.Timeout, &c.Deadline, &c.Retry),
+		single("recheck", "When a compensation that found nothing runs once more. Default: 5m.", (*span)(&c.Recheck), readRecheck,
+			anyOf(defined("duration"), jsonObject{"enum": []any{"off", false}})),
+		word("unknown", "How a step with an unknown outcome is undone: by key, or after repeating its call. Default: blind.", &c.Unknown, Blind, Resolve),
+		word("on_error", "Lets the rollback go on when this compensation fails.", &c.OnError, Continue))
+}
+
+func (e *OnError) key() key {
+	then := word("then", "continue goes on; undo compensates first.", &e.Then, Continue, Undo).require()
+	codes := key{name: "codes", doc: "The error codes to handle. Default: all.", write: func() any { return e.Codes },
+		schema: jsonObject{"type": "array", "minItems": 1, "items": jsonObject{"type": []string{"string", "integer"}}},
+		read: func(v value) {
+			if e.Codes = convert(v.list(), value.string); len(e.Codes) == 0 {
+				v.refuse("leave codes out to handle every error", "codes is empty")
+			}
+		}}
+	k := section("on_error", "Handles the step's error, so that the saga goes on.", "on_error", func() []key { return []key{then, codes} })
+	long := k
+	k.read = func(v value) {
+		if long.read(v); e.Then == "" && !v.damaged() {
+			v.refuse("add then: continue or then: undo", "on_error does not say what to do")
+		}
+	}
+	k.write = func() any {
+		if len(e.Codes) == 0 {
+			return then.write()
+		}
+		return long.write()
+	}
+	return k.orShort(then.schema, then.read)
+}
+
+// decodeSaga reads as much of a definition as it can. It reports false if the rest would only yield noise.
+func decodeSaga(r *report, n *node) (d Definition, readable bool) {
+	v := value{r, n, "a saga"}
+	if n.kind != mapKind {
+		v.refuse("it needs a name and steps", "a saga is a map, not %s", n.kind)
+		return d, false
+	}
+	if n.size > 2*MaxBytes {
+		v.refuse("pass large data in the saga's input", "the definition is larger than %d KiB", MaxBytes>>10)
+		return d, false
+	}
+	if f := n.field("format"); f != nil {
+		if format, _ := strconv.Atoi(f.value.text); format > Format {
+			r.refuse(f.position, "upgrade sagajet", "the definition has format %d, and this build reads up to %d", format, Format)
+			return d, false
+		}
+	}
+	// A tool that follows YAML 1.1 rewrites the key on as true.
+	if f := n.field("true"); f != nil && n.field("on") == nil {
+		f.key = "on"
+	}
+	v.withoutExtensions().fields("a saga", d.keys()...)
+	return d, true
+}
+
+// withoutExtensions hides the keys that are for editors and for holding anchors.
+func (v value) withoutExtensions() value {
+	rest := *v.node
+	rest.fields = slices.DeleteFunc(slices.Clone(rest.fields), func(f *field) bool { return f.key == "$schema" || strings.HasPrefix(f.key, "x-") })
+	return value{v.report, &rest, v.name}
+}

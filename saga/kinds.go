@@ -1,0 +1,100 @@
+package saga
+
+import "slices"
+
+// kind is one kind of step, bound to a Step that may or may not be of that kind.
+type kind struct {
+	// key makes a step this kind, and given says that the step has it.
+	key
+	given bool
+	// settings names those of Step.settings that go with the kind.
+	settings []string
+	// check validates the key's value. It may be nil.
+	check func(v *validator, at place, s sight)
+	// children is set for a group. For any other kind, shape is how the graph draws it.
+	children *[]Step
+	shape    shape
+}
+
+// shape is a node of the graph: Mermaid's brackets, and what the step does in a few words.
+type shape struct{ open, close, caption string }
+
+// kinds is the table of the kinds of step.
+func (s *Step) kinds() []kind {
+	return []kind{s.doKind(), s.waitKind(), s.sleepKind(), s.emitKind(), s.failKind(),
+		groupKind("steps", "Runs these one after another.", &s.Steps),
+		groupKind("parallel", "Runs these at the same time.", &s.Parallel),
+	}
+}
+
+// givenKinds returns the kinds whose key the step has. A valid step has one.
+func (s *Step) givenKinds() []kind {
+	return slices.DeleteFunc(s.kinds(), func(k kind) bool { return !k.given })
+}
+
+func (s *Step) doKind() kind {
+	return kind{
+		key: text("do", "Calls service.action.", &s.Do).described(defined("action")), given: s.Do != "",
+		settings: []string{"with", "timeout", "deadline", "retry", "compensate", "on_error", "pivot"},
+		check:    func(v *validator, at place, _ sight) { v.action(at, s.Do) },
+		shape:    shape{"[", "]", s.Do},
+	}
+}
+
+func (s *Step) waitKind() kind {
+	return kind{
+		key: text("wait", "Waits for the signal of this name.", &s.Wait), given: s.Wait != "",
+		settings: []string{"timeout", "compensate", "on_error"},
+		check:    func(v *validator, at place, here sight) { v.signal(at, s.Wait, here) },
+		shape:    shape{"[/", "/]", "wait for " + s.Wait},
+	}
+}
+
+func (s *Step) sleepKind() kind {
+	k := kind{
+		key: lengthOrTemplate("sleep", "Pauses.", &s.Sleep, &s.SleepExpr), given: s.Sleep != 0 || s.SleepExpr != "",
+		check: func(v *validator, at place, here sight) {
+			v.duration(at, s.Sleep)
+			v.computedDuration(at, s.Sleep, s.SleepExpr, here)
+		},
+		shape: shape{"(", ")", "sleep " + s.SleepExpr},
+	}
+	if s.Sleep != 0 {
+		k.shape.caption += span(s.Sleep).String()
+	}
+	return k
+}
+
+func (s *Step) emitKind() kind {
+	k := kind{
+		key: optional("emit", "Publishes a CloudEvent.", "emit", &s.Emit, (*Emit).keys), given: s.Emit != nil,
+		settings: []string{"with", "timeout", "deadline", "retry", "compensate", "on_error"},
+		check:    func(v *validator, at place, _ sight) { v.emit(at, *s.Emit) },
+	}
+	if k.given {
+		k.shape = shape{">", "]", "emit " + s.Emit.Type}
+	}
+	return k
+}
+
+func (s *Step) failKind() kind {
+	k := kind{
+		key: optional("fail", "Fails the saga. A lone value is the error's code.", "fail", &s.Fail, (*Fail).keys).
+			orShort(jsonObject{"type": "string", "minLength": 1}, func(v value) { s.Fail = &Fail{Code: v.string()} }),
+		given: s.Fail != nil,
+		check: func(v *validator, at place, here sight) {
+			v.code(at.to("code"), s.Fail.Code)
+			v.text(at.to("code"), s.Fail.Code, here)
+			v.template(at.to("message"), s.Fail.Message, here)
+			v.template(at.to("details"), s.Fail.Details, here)
+		},
+	}
+	if k.given {
+		k.shape = shape{"{{", "}}", "fail with " + s.Fail.Code}
+	}
+	return k
+}
+
+func groupKind(name, doc string, children *[]Step) kind {
+	return kind{key: steps(name, doc, children), given: len(*children) > 0, settings: []string{"rollback"}, children: children}
+}
