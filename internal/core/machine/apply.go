@@ -57,7 +57,8 @@ func Begin(p *plan.Plan, in *Input, applied events.Millis) (*State, Decision) {
 		if p.Deadline > 0 {
 			s.Deadline = t.now.Add(p.Deadline)
 		}
-		root := &Step{Status: Running, node: p.Nodes[0]}
+		root := &Step{Status: Running}
+		root.bind(p.Nodes[0])
 		s.Steps = append(make([]*Step, 0, len(p.Nodes)), root)
 		t.touch(root)
 		t.note(Note{Kind: NoteSagaStarted})

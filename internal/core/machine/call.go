@@ -22,7 +22,7 @@ func (s *State) policy(step *Step, phase events.Phase) plan.Policy {
 		return step.node.Policy.ForVoid()
 	}
 	policy := step.node.Policy
-	policy.Patient = s.Pivoted
+	policy.RetryUntilDeadline = s.Pivoted
 	return policy
 }
 
@@ -53,7 +53,8 @@ func (t *turn) send(step *Step, phase events.Phase) {
 	c.Expires = c.Due.Add(t.retryDelay(step, c, policy))
 	if last := policy.Exhausted(c.Attempt-c.Spent, 0) || c.Expires >= c.Deadline; last {
 		// Nothing follows a compensation's last attempt, so it is worth running however late.
-		if c.Expires = 0; phase == events.PhaseDo {
+		c.Expires = 0
+		if phase == events.PhaseDo {
 			c.Expires = c.Due
 		}
 	}

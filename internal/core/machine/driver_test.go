@@ -78,6 +78,7 @@ func (d *driver) apply(in machine.Input) (outcome, error) {
 	if d.Broken != nil {
 		return out, d.Broken
 	}
+	err = cmp.Or(err, d.Check())
 	if !d.memoryOnly {
 		err = cmp.Or(err, d.applyToStored(&in, decision, messages))
 	}

@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -43,23 +42,15 @@ func (s *Step) blocks() bool {
 // forward moves the innermost open group that can move, and reports whether there was one.
 func (t *turn) forward() bool {
 	for i := len(t.live) - 1; i >= 0; i-- {
-		if group := t.live[i]; group.node.Group() && group.Status == Running && t.drive(group) {
+		if group := t.live[i]; group.Status == Running && group.kind.drive(t, group) {
 			return true
 		}
 	}
 	return false
 }
 
-// drive starts a group's next child, or ends the group.
-func (t *turn) drive(group *Step) bool {
-	node := group.node
-	size, width := len(node.Children), 1
-	switch node.Kind {
-	case plan.Parallel:
-		width = size
-	case plan.Each:
-		size, width = len(group.list()), node.Concurrency
-	}
+// runChildren drives a group that has so many children, of which width may be open at once.
+func (t *turn) runChildren(group *Step, size, width int) bool {
 	switch {
 	case group.Next < size && group.Open < width:
 		t.startChild(group)
@@ -76,13 +67,12 @@ func (t *turn) drive(group *Step) bool {
 func (t *turn) startChild(group *Step) {
 	step := &Step{Index: len(t.Steps), Parent: group.Index, Status: Running, Started: t.now}
 	if group.node.Kind == plan.Each {
-		step.node, step.Item = group.node.Children[0], group.Next
-		step.Name = group.Name + "[" + strconv.Itoa(group.Next) + "]"
+		step.bind(group.node.Children[0])
+		step.Name, step.Item = group.Name+"["+strconv.Itoa(group.Next)+"]", group.Next
 	} else {
-		step.node = group.node.Children[group.Next]
+		step.bind(group.node.Children[group.Next])
 		step.Name = step.node.Name + group.suffix()
 	}
-	step.Node = step.node.Index
 	if !step.node.Group() {
 		t.leaves++
 	}
@@ -136,88 +126,7 @@ func (t *turn) tryBegin(step *Step) error {
 			return nil
 		}
 	}
-	switch node.Kind {
-	case plan.Do, plan.Emit:
-		return t.beginCall(step)
-	case plan.Wait:
-		return t.beginWait(step)
-	case plan.Sleep:
-		return t.beginSleep(step)
-	case plan.Fail:
-		return t.beginFail(step)
-	case plan.Each:
-		return t.beginEach(step)
-	}
-	return nil
-}
-
-func (t *turn) beginCall(step *Step) (err error) {
-	if step.node.Value != nil {
-		if step.Value, err = evalPayload(step.node.Value, t.scope(step), "with"); err != nil {
-			return err
-		}
-	}
-	step.Call = new(Call)
-	t.send(step, events.PhaseDo)
-	return nil
-}
-
-func (t *turn) beginSleep(step *Step) error {
-	length, err := t.duration(step, "sleep")
-	if err != nil {
-		return err
-	}
-	if length == 0 {
-		t.succeed(step, nil)
-		return nil
-	}
-	step.Until = t.now.Add(length)
-	t.note(Note{Kind: NoteSleeping, Step: step.Name, Took: length})
-	return nil
-}
-
-func (t *turn) beginFail(step *Step) error {
-	failure, err := evalAs[struct {
-		Code             string
-		Message, Details json.RawMessage
-	}](step.node.Value, t.scope(step), "fail", "an error with a code")
-	if err != nil {
-		return err
-	}
-	e := &events.Error{Code: failure.Code}
-	if json.Unmarshal(failure.Message, &e.Message) != nil {
-		e.Message = string(failure.Message)
-	}
-	if string(failure.Details) != "null" {
-		e.Details = failure.Details
-	}
-	t.end(step, Failed, e)
-	t.escalate(step)
-	return nil
-}
-
-func (t *turn) beginEach(step *Step) error {
-	list, err := evalPayload(step.node.Value, t.scope(step), "for_each")
-	if err != nil {
-		return err
-	}
-	items, ok := expr.NewValue(list).Items()
-	if !ok {
-		return errors.New("for_each must give a list")
-	}
-	if t.leaves+len(items) > events.MaxSteps {
-		return fmt.Errorf("%w: for_each has %d items, and a saga may have %d steps after fan-out",
-			events.ErrLimit, len(items), events.MaxSteps)
-	}
-	step.Value, step.items = list, items
-	return nil
-}
-
-func (s *Step) list() []json.RawMessage {
-	if s.items == nil {
-		s.items, _ = expr.NewValue(s.Value).Items()
-	}
-	return s.items
+	return step.kind.begin(t, step)
 }
 
 func (t *turn) duration(step *Step, field string) (time.Duration, error) {

@@ -6,10 +6,18 @@ import (
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
-func (t *turn) beginWait(step *Step) error {
+// waitKind waits for a signal.
+type waitKind struct{ effectful }
+
+func (waitKind) timesOut(*Step) bool { return true }
+
+func (waitKind) timeUp(t *turn, step *Step) {
+	t.fail(step, Failed, &events.Error{Code: events.CodeTimeout, Message: "signal " + step.Signal + " did not come in time"})
+}
+
+func (waitKind) begin(t *turn, step *Step) error {
 	name, err := evalAs[string](step.node.Value, t.scope(step), "wait", "a signal's name")
 	if err != nil {
 		return err
@@ -64,7 +72,7 @@ func (t *turn) signal(signal *events.Signal) {
 	}
 	taken := false
 	for _, step := range slices.Clone(t.live) {
-		if step.node.Kind == plan.Wait && step.Signal == signal.Signal && (step.Status == Running || step.Blocked) {
+		if step.Signal == signal.Signal && (step.Status == Running || step.Blocked) {
 			t.succeed(step, signal.Data)
 			taken = true
 		}

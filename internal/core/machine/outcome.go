@@ -41,7 +41,7 @@ func (t *turn) close(step *Step) {
 }
 
 func (t *turn) succeed(step *Step, output json.RawMessage) {
-	if kind := step.node.Kind; kind == plan.Do || kind == plan.Emit || kind == plan.Wait {
+	if step.kind.hasEffect() {
 		step.Effect = Happened
 	}
 	if string(output) == "null" {
@@ -53,7 +53,8 @@ func (t *turn) succeed(step *Step, output json.RawMessage) {
 	t.close(step)
 	if step.node.Pivot && !t.Pivoted {
 		// A cancel or deadline that came while the pivot was under way has lost.
-		t.Pivoted, t.Doubt, t.Failed, t.Deadline = true, 0, false, 0
+		t.enter(pastPivot)
+		t.Doubt, t.Deadline = 0, 0
 		t.note(Note{Kind: NotePivoted, Step: step.Name})
 	}
 }
@@ -107,7 +108,8 @@ func (t *turn) failSaga(failure *events.Error) {
 	if t.Failed {
 		return
 	}
-	t.Failed, t.Error, t.Deadline = true, failure, 0
+	t.enter(failing)
+	t.Error, t.Deadline = failure, 0
 	if i := slices.IndexFunc(t.live, func(s *Step) bool { return s.node.Pivot && s.Status == Running }); i >= 0 {
 		t.fail(t.live[i], Failed, stoppedBy(failure))
 	} else if t.Doubt == 0 {
@@ -154,17 +156,6 @@ func (t *turn) learnSuccess(step *Step, output json.RawMessage) {
 		t.undoLateEvent(step)
 	} else {
 		t.reviewUndo(step)
-	}
-}
-
-// undoLateEvent gives an event that turns out to have gone out the compensation that it was passed over for.
-func (t *turn) undoLateEvent(step *Step) {
-	switch {
-	case t.Abandoned || step.Undo != nil || !step.needsUndo():
-	case t.RollingBack:
-		t.Unwound = false
-	case step.Handled && step.node.OnError.Then == saga.Undo:
-		t.beginUndo(step, step.Error)
 	}
 }
 

@@ -2,20 +2,16 @@ package machine
 
 import (
 	"slices"
-
-	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
 // beginRollback stops everything that is under way.
 func (t *turn) beginRollback() {
-	t.RollingBack = true
+	t.enter(rollingBack)
 	t.note(Note{Kind: NoteRollback, Error: t.Error})
 	for _, step := range slices.Backward(slices.Clone(t.live)) {
 		switch {
-		case step.Closed:
+		case step.Closed, step.Status == Running && !step.kind.stoppable(step):
 			continue
-		case step.node.Kind == plan.Emit && step.Status == Running && step.Call.Sent != 0:
-			continue // no guard can say whether the event went out, so its answer is awaited
 		case step.node.Group() && step.Status == Running:
 			step.Status, step.Ended = Failed, t.now
 		case step.Status == Running:
@@ -32,11 +28,15 @@ func (t *turn) beginRollback() {
 func (t *turn) rollBack() {
 	for !t.Unwound && t.blocker() == nil && !t.awaitsEarlierWork() {
 		ready, remaining := t.nextToUndo()
-		if t.Unwound = !remaining; len(ready) == 0 {
+		if !remaining {
+			t.enter(unwound)
+		}
+		if len(ready) == 0 {
 			return
 		}
 		for _, step := range ready {
-			if t.beginUndo(step, nil); step.blocks() {
+			t.beginUndo(step, nil)
+			if step.blocks() {
 				return
 			}
 		}
@@ -67,7 +67,8 @@ func (t *turn) nextToUndo() (ready []*Step, remaining bool) {
 			}
 			return ready, true
 		}
-		if remaining = true; busyChild == nil {
+		remaining = true
+		if busyChild == nil {
 			busyChild = map[int]int{}
 		}
 		for child := step; child.Index > 0; child = t.Steps[child.Parent] {

@@ -236,27 +236,8 @@ func (s *State) outputOf(step *Step) (json.RawMessage, bool) {
 	if step == nil || (step.Status != Succeeded && step.Index > 0) {
 		return nil, false
 	}
-	node := step.node
-	child := func(n *plan.Node) (json.RawMessage, bool) { return s.outputOf(s.Step(n.Name + step.suffix())) }
-	switch {
-	case step.Settled:
-	case node.Kind == plan.Each:
-		return s.collect(false, node.Children[0], []*plan.Node{node}, step.suffix())
-	case node.Kind == plan.Parallel:
-		branches := map[string]json.RawMessage{}
-		for _, n := range node.Children {
-			if output, ok := child(n); ok {
-				branches[n.Name] = output
-			}
-		}
-		return marshalValue(branches).Raw(), true
-	case node.Kind == plan.Sequence:
-		for _, n := range slices.Backward(node.Children) {
-			if last := s.Step(n.Name + step.suffix()); last != nil && last.Status != Skipped {
-				output, _ := s.outputOf(last)
-				return orNull(output), true
-			}
-		}
+	if step.Settled {
+		return orNull(step.Output), true
 	}
-	return orNull(step.Output), true
+	return orNull(step.kind.output(s, step)), true
 }

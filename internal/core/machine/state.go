@@ -1,5 +1,3 @@
-// Package machine decides what a saga does next. It does no I/O and has no clock or randomness: the same inputs, with
-// the same two times each, always give the same state and messages. The coordinator, replay and the simulator share it.
 package machine
 
 import (
@@ -40,12 +38,7 @@ type State struct {
 	Deadline events.Millis `json:"deadline,omitempty"`
 	Paused   events.Millis `json:"paused,omitempty"`
 
-	// Failed says that Error is the saga's failure. The rollback begins then, unless a pivot is in doubt.
-	Failed      bool `json:"failed,omitempty"`
-	RollingBack bool `json:"rolling_back,omitempty"`
-	// Unwound says that the rollback has gone past every step.
-	Unwound bool `json:"unwound,omitempty"`
-	Pivoted bool `json:"pivoted,omitempty"`
+	Phase
 	// Doubt is the index of a pivot whose outcome is unknown.
 	Doubt     int  `json:"doubt,omitempty"`
 	Abandoned bool `json:"abandoned,omitempty"`
@@ -93,146 +86,6 @@ type Operation struct {
 	At     events.Millis `json:"at"`
 }
 
-// StepStatus is how far a step has come.
-type StepStatus string
-
-// The statuses of a step. The last three are only shown, by Step.Shown; the stored one is the forward call's.
-const (
-	Running            StepStatus = "running"
-	Succeeded          StepStatus = "succeeded"
-	Declined           StepStatus = "declined"
-	Failed             StepStatus = "failed"
-	Skipped            StepStatus = "skipped"
-	Compensating       StepStatus = "compensating"
-	Compensated        StepStatus = "compensated"
-	CompensationFailed StepStatus = "compensation_failed"
-)
-
-// Effect is what is known of a step's effect, compensations aside.
-type Effect string
-
-// The states of knowledge.
-const (
-	NoEffect      Effect = ""
-	UnknownEffect Effect = "unknown"
-	Happened      Effect = "happened"
-)
-
-// Step is one started step or group.
-type Step struct {
-	Index  int        `json:"i"`
-	Name   string     `json:"name,omitempty"`
-	Node   int        `json:"node,omitempty"`
-	Parent int        `json:"parent,omitempty"`
-	Status StepStatus `json:"status"`
-	Effect Effect     `json:"effect,omitempty"`
-	// Closed says that the step has given control back to its group.
-	Closed  bool          `json:"closed,omitempty"`
-	Started events.Millis `json:"started,omitempty"`
-	Ended   events.Millis `json:"ended,omitempty"`
-
-	// Value is what the node's Value gave: the command's data, or the list to go through.
-	Value  json.RawMessage `json:"value,omitempty"`
-	Output json.RawMessage `json:"output,omitempty"`
-	Error  *events.Error   `json:"error,omitempty"`
-
-	// Item is the position in the enclosing for_each, for its direct children.
-	Item int `json:"item,omitempty"`
-	// Next counts a group's children that have started, and Open those that have not closed.
-	Next int `json:"next,omitempty"`
-	Open int `json:"open,omitempty"`
-
-	// Signal is what a wait waits for, and Until is when a wait or sleep ends.
-	Signal string        `json:"signal,omitempty"`
-	Until  events.Millis `json:"until,omitempty"`
-
-	Call *Call `json:"call,omitempty"`
-	Void *Call `json:"void,omitempty"`
-	Undo *Undo `json:"undo,omitempty"`
-
-	// Handled says that on_error took the step's error.
-	Handled bool `json:"handled,omitempty"`
-	// Blocked says that the saga can go neither on nor back until a person, or a late success, settles the step.
-	Blocked bool `json:"blocked,omitempty"`
-	// Settled says that a person has accounted for the step's effect.
-	Settled bool `json:"settled,omitempty"`
-
-	node            *plan.Node
-	items           []json.RawMessage
-	isLive, isDirty bool
-}
-
-// Call is a command, void or compensation run, across its attempts and polls.
-type Call struct {
-	// Due is when the message in flight times out or, if none is, when the next is sent. Zero means that the call is over.
-	Due events.Millis `json:"due,omitempty"`
-	// Sent is when the message in flight was sent, and Expires is its expiry.
-	Sent    events.Millis `json:"sent,omitempty"`
-	Expires events.Millis `json:"expires,omitempty"`
-
-	Attempt int `json:"attempt,omitempty"`
-	// Spent is the number of attempts before this round; Errors counts this round's, outages aside.
-	Spent  int `json:"spent,omitempty"`
-	Errors int `json:"errors,omitempty"`
-	Round  int `json:"round,omitempty"`
-	// Rekeyed counts the fresh keys that followed a person's retry.
-	Rekeyed int  `json:"rekeyed,omitempty"`
-	Force   bool `json:"force,omitempty"`
-	// Clean says that the call was declined, and no attempt of it is unknown.
-	Clean bool `json:"clean,omitempty"`
-
-	// Polling says that the next message asks again, and uses no attempt.
-	Polling bool            `json:"polling,omitempty"`
-	Poll    int             `json:"poll,omitempty"`
-	State   json.RawMessage `json:"state,omitempty"`
-
-	FirstSent events.Millis `json:"first_sent,omitempty"`
-	Deadline  events.Millis `json:"deadline,omitempty"`
-	LastError *events.Error `json:"last_error,omitempty"`
-}
-
-func (c *Call) active() bool { return c != nil && c.Due != 0 }
-
-func (c *Call) stop() {
-	if c != nil {
-		c.Due, c.Sent, c.Expires, c.Polling, c.State = 0, 0, 0, false, nil
-	}
-}
-
-// Stage is how far a compensation has come.
-type Stage string
-
-// The stages of a compensation.
-const (
-	// AwaitingVoid: its `with` needs an output that only the guard may have.
-	AwaitingVoid    Stage = "awaiting_void"
-	UndoRunning     Stage = "running"
-	AwaitingRecheck Stage = "awaiting_recheck"
-	UndoDone        Stage = "done"
-	UndoFailed      Stage = "failed"
-)
-
-// Undo is a step's compensation. Call is its current run.
-type Undo struct {
-	Stage Stage           `json:"stage"`
-	Run   int             `json:"run,omitempty"`
-	Call  *Call           `json:"call,omitempty"`
-	With  json.RawMessage `json:"with,omitempty"`
-	// Informed says that the step's output was known when the run began, and Blind that the run had none.
-	Informed bool `json:"informed,omitempty"`
-	Blind    bool `json:"blind,omitempty"`
-	// Cause is the error that the run is sent with, if it is the step's own.
-	Cause     *events.Error  `json:"cause,omitempty"`
-	Finding   events.Finding `json:"finding,omitempty"`
-	Error     *events.Error  `json:"error,omitempty"`
-	Recheck   events.Millis  `json:"recheck,omitempty"`
-	Rechecked bool           `json:"rechecked,omitempty"`
-	// StillPending says that a run found nothing while the step was pending, so it may yet take effect.
-	StillPending bool          `json:"still_pending,omitempty"`
-	Started      events.Millis `json:"started,omitempty"`
-	Ended        events.Millis `json:"ended,omitempty"`
-}
-
 // Bind readies a state that was read from a record.
 func (s *State) Bind(p *plan.Plan) error {
 	s.plan, s.live, s.leaves = p, nil, 0
@@ -243,11 +96,12 @@ func (s *State) Bind(p *plan.Plan) error {
 		if step == nil || step.Node < 0 || step.Node >= len(p.Nodes) || step.Parent < 0 || step.Parent >= max(i, 1) {
 			return fmt.Errorf("step %d of saga %q does not fit version %s of its definition", i, s.ID, p.Version)
 		}
-		step.node = p.Nodes[step.Node]
+		step.bind(p.Nodes[step.Node])
 		if err := s.checkShape(step); err != nil {
 			return fmt.Errorf("step %q of saga %q %w", step.Name, s.ID, err)
 		}
-		if step.isLive = step.lively(); step.isLive {
+		step.isLive = step.lively()
+		if step.isLive {
 			s.live = append(s.live, step)
 		}
 		if !step.node.Group() {
@@ -304,23 +158,4 @@ func (s *State) Step(name string) *Step {
 		s.byName[step.Name] = step
 	}
 	return s.byName[name]
-}
-
-// Definition returns the node that the step runs.
-func (s *Step) Definition() *plan.Node { return s.node }
-
-func (s *Step) lively() bool {
-	return !s.Closed || s.Call.active() || s.Void.active() || (s.Undo != nil && s.Undo.Stage != UndoDone)
-}
-
-func (s *Step) call(phase events.Phase) *Call {
-	switch {
-	case phase == events.PhaseDo:
-		return s.Call
-	case phase == events.PhaseVoid:
-		return s.Void
-	case phase == events.PhaseUndo && s.Undo != nil:
-		return s.Undo.Call
-	}
-	return nil
 }

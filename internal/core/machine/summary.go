@@ -54,7 +54,8 @@ func (s *State) statusNow() events.Status {
 }
 
 func (s *State) summarizeErrors() {
-	if s.CompensationError = nil; !s.Failed {
+	s.CompensationError = nil
+	if !s.Failed {
 		s.Error = nil
 	}
 	for _, step := range s.Repairable() {
@@ -140,7 +141,8 @@ func (t *turn) announce() {
 	switch {
 	case t.Status != t.before:
 		t.note(Note{Kind: NoteStatus, Why: change})
-		if t.Ended = 0; t.Status.Ended() {
+		t.Ended = 0
+		if t.Status.Ended() {
 			t.Ended = t.now
 		}
 		if t.Status == events.Stuck {

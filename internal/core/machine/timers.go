@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/text/duration"
 )
 
@@ -20,7 +19,7 @@ func (t *turn) passDeadlines() {
 	for !t.clockStopped() {
 		var first *Step
 		for _, step := range t.live {
-			if step.node.Kind == plan.Wait && t.reached(step.Until) && (first == nil || step.Until < first.Until) {
+			if t.reached(step.Until) && step.kind.timesOut(step) && (first == nil || step.Until < first.Until) {
 				first = step
 			}
 		}
@@ -29,7 +28,7 @@ func (t *turn) passDeadlines() {
 			t.failSaga(&events.Error{Code: events.CodeDeadlineExceeded,
 				Message: "the saga did not finish within " + duration.Format(t.plan.Deadline)})
 		case first != nil:
-			t.fail(first, Failed, &events.Error{Code: events.CodeTimeout, Message: "signal " + first.Signal + " did not come in time"})
+			first.kind.timeUp(t, first)
 		default:
 			return
 		}
@@ -50,7 +49,7 @@ func (t *turn) fireTimers() {
 
 func (t *turn) fireStep(step *Step) {
 	if t.reached(step.Until) {
-		t.succeed(step, nil)
+		step.kind.timeUp(t, step)
 	}
 	if u := step.Undo; u != nil && t.reached(u.Recheck) {
 		u.Rechecked = true
@@ -101,7 +100,7 @@ func (t *turn) postpone(by events.Millis) {
 		t.Deadline += by
 	}
 	for _, step := range t.live {
-		if step.node.Kind == plan.Wait && step.Until != 0 {
+		if step.Until != 0 && step.kind.timesOut(step) {
 			step.Until += by
 			t.touch(step)
 		}

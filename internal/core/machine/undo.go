@@ -5,18 +5,8 @@ import (
 	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
-// needsUndo reports whether a rollback has a compensation to send for this step. A do step that was sent gets one
-// whatever its answer, since only its guard knows what happened. A wait or emit gets one only once it is known to have
-// happened, since nothing would stop an event that went out after its compensation.
-func (s *Step) needsUndo() bool {
-	if s.node.Undo == nil || s.Settled {
-		return false
-	}
-	if s.node.Kind == plan.Do {
-		return s.Call != nil && s.Call.Attempt > 0
-	}
-	return s.Effect == Happened
-}
+// needsUndo reports whether a rollback has a compensation to send for this step.
+func (s *Step) needsUndo() bool { return s.node.Undo != nil && !s.Settled && s.kind.needsUndo(s) }
 
 // passed reports whether the saga may go on beyond this step's compensation. Further runs happen on the side.
 func (s *Step) passed() bool {

@@ -3,9 +3,9 @@ package plan
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 
-	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/expr"
 	"github.com/sagajet/sagajet/saga"
 )
@@ -16,11 +16,7 @@ func Compile(def saga.Definition) (*Plan, error) {
 	c := &compiler{defaults: def.Defaults, plan: &Plan{
 		Definition: def, Name: def.Name, Version: def.Version(), Deadline: def.Deadline, ByName: map[string]*Node{},
 	}}
-	root := c.add(nil, "", Sequence)
-	c.orderRollback(root, def.Rollback)
-	for _, step := range def.Steps {
-		c.step(root, step)
-	}
+	c.group(c.add(nil, ""), Sequence, def.Rollback, def.Steps)
 	c.plan.Output = c.template(def.Output)
 	for _, t := range def.On {
 		c.plan.Triggers = append(c.plan.Triggers, &Trigger{
@@ -55,8 +51,8 @@ func (c *compiler) text(s string) *expr.Template {
 	return c.template(s)
 }
 
-func (c *compiler) add(parent *Node, name string, kind Kind) *Node {
-	n := &Node{Index: len(c.plan.Nodes), Name: name, Kind: kind, Parent: parent}
+func (c *compiler) add(parent *Node, name string) *Node {
+	n := &Node{Index: len(c.plan.Nodes), Name: name, Parent: parent}
 	c.plan.Nodes = append(c.plan.Nodes, n)
 	if parent != nil {
 		parent.Children = append(parent.Children, n)
@@ -76,62 +72,25 @@ func (c *compiler) orderRollback(n *Node, order saga.Order) {
 func (c *compiler) step(parent *Node, s saga.Step) {
 	when := c.text(s.When)
 	if s.ForEach != nil {
-		parent = c.add(parent, s.Name, Each)
-		parent.Value, parent.Concurrency = c.template(s.ForEach), max(s.Concurrency, 1)
+		parent = c.add(parent, s.Name)
+		parent.Kind, parent.Value, parent.Concurrency = Each, c.template(s.ForEach), max(s.Concurrency, 1)
 		c.orderRollback(parent, s.Rollback)
 		s.Rollback = ""
 		if when != nil && !when.Reads("item") && !when.Reads("index") {
 			parent.When, when = when, nil
 		}
 	}
-	n := c.add(parent, s.Name, kindOf(s))
+	n := c.add(parent, s.Name)
 	n.When, n.OnError, n.Pivot = when, s.OnError, s.Pivot
-	switch n.Kind {
-	case Do:
-		n.Service, n.Action, _ = strings.Cut(s.Do, ".")
-		n.Value = c.template(s.With)
-		n.Policy = newPolicy(cmp.Or(s.Timeout, c.defaults.Timeout), cmp.Or(s.Deadline, c.defaults.Deadline), s.Retry, c.defaults.Retry)
-	case Emit:
-		n.Service, n.Action, n.Emit = events.EmitService, "emit", *s.Emit
-		n.Value = c.template(s.With)
-		n.Policy = newPolicy(s.Timeout, s.Deadline, s.Retry, saga.Retry{})
-	case Wait:
-		n.Value, n.Duration, n.DurationExpr = c.text(s.Wait), s.Timeout, c.text(s.TimeoutExpr)
-	case Sleep:
-		n.Duration, n.DurationExpr = s.Sleep, c.text(s.SleepExpr)
-	case Fail:
-		n.Value = c.template(map[string]any{"code": s.Fail.Code, "message": s.Fail.Message, "details": s.Fail.Details})
-	default:
-		c.orderRollback(n, s.Rollback)
-		for _, children := range [][]saga.Step{s.Steps, s.Parallel} {
-			for _, child := range children {
-				c.step(n, child)
-			}
-		}
+	if !c.fillKind(n, s) {
+		c.err = errors.Join(c.err, fmt.Errorf("step %q is of no kind that this build runs", s.Name))
 	}
 	if s.Compensate != nil {
-		if n.NeedsNoUndo = s.Compensate.None; !n.NeedsNoUndo {
+		n.NeedsNoUndo = s.Compensate.None
+		if !n.NeedsNoUndo {
 			n.Undo = c.undo(*s.Compensate)
 		}
 	}
-}
-
-func kindOf(s saga.Step) Kind {
-	switch {
-	case s.Do != "":
-		return Do
-	case s.Wait != "":
-		return Wait
-	case s.Emit != nil:
-		return Emit
-	case s.Fail != nil:
-		return Fail
-	case len(s.Steps) > 0:
-		return Sequence
-	case len(s.Parallel) > 0:
-		return Parallel
-	}
-	return Sleep
 }
 
 func (c *compiler) undo(own saga.Compensation) *Undo {
@@ -143,7 +102,7 @@ func (c *compiler) undo(own saga.Compensation) *Undo {
 		Resolve:  cmp.Or(own.Unknown, defaults.Unknown) == saga.Resolve,
 		Continue: cmp.Or(own.OnError, defaults.OnError) == saga.Continue,
 	}
-	u.Policy.Patient = true
+	u.Policy.RetryUntilDeadline = true
 	u.Service, u.Action, _ = strings.Cut(own.Do, ".")
 	u.ReadsOutput = u.With != nil && u.With.Reads("output")
 	return u

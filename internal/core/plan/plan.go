@@ -25,21 +25,6 @@ type Plan struct {
 	Concurrent bool
 }
 
-// Kind is what a node does.
-type Kind int
-
-// The kinds of node. Those from Sequence on are groups.
-const (
-	Do Kind = iota
-	Wait
-	Sleep
-	Emit
-	Fail
-	Sequence
-	Parallel
-	Each
-)
-
 // Node is a step or a group. A step with for_each is two nodes of one name: an Each, and its only child.
 type Node struct {
 	Index    int
@@ -68,7 +53,7 @@ type Node struct {
 }
 
 // Group reports whether n holds other nodes.
-func (n *Node) Group() bool { return n.Kind >= Sequence }
+func (n *Node) Group() bool { return len(n.Children) > 0 }
 
 // Handles reports whether n's on_error handles an error with this code.
 func (n *Node) Handles(code string) bool {

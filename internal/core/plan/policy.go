@@ -4,18 +4,16 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"github.com/sagajet/sagajet/saga"
 )
 
 const (
-	defaultTimeout  = 30 * time.Second
-	defaultDeadline = 24 * time.Hour
-	defaultRecheck  = 5 * time.Minute
-	defaultDelay    = time.Second
-	stepMaxDelay    = time.Minute
-	patientMaxDelay = 5 * time.Minute
+	defaultTimeout       = 30 * time.Second
+	defaultDeadline      = 24 * time.Hour
+	defaultRecheck       = 5 * time.Minute
+	defaultDelay         = time.Second
+	stepMaxDelay         = time.Minute
+	compensationMaxDelay = 5 * time.Minute
 	// stepErrors is how many errors, outages aside, fail a step whose attempts are not set.
 	stepErrors = 5
 )
@@ -24,8 +22,8 @@ const (
 type Policy struct {
 	Timeout, Deadline time.Duration
 	Retry             saga.Retry
-	// Patient is the way of compensations: errors are retried for as long as outages are, and at longer intervals.
-	Patient bool
+	// RetryUntilDeadline ignores the limit on errors and allows longer pauses, as compensations and steps after a pivot do.
+	RetryUntilDeadline bool
 }
 
 func newPolicy(timeout, deadline time.Duration, own, defaults saga.Retry) Policy {
@@ -42,7 +40,7 @@ func newPolicy(timeout, deadline time.Duration, own, defaults saga.Retry) Policy
 
 // ForVoid returns the policy of a step's void: the step's pace, with a compensation's persistence.
 func (p Policy) ForVoid() Policy {
-	p.Retry.Attempts, p.Patient, p.Deadline = 0, true, max(p.Deadline, defaultDeadline)
+	p.Retry.Attempts, p.RetryUntilDeadline, p.Deadline = 0, true, max(p.Deadline, defaultDeadline)
 	return p
 }
 
@@ -51,7 +49,7 @@ func (p Policy) Exhausted(attempts, errors int) bool {
 	if p.Retry.Attempts > 0 {
 		return attempts >= p.Retry.Attempts
 	}
-	return !p.Patient && errors >= stepErrors
+	return !p.RetryUntilDeadline && errors >= stepErrors
 }
 
 // Delay returns the pause after the given attempt, counted from 1. Jitter is in [0, 1); it shortens an exponential
@@ -59,8 +57,9 @@ func (p Policy) Exhausted(attempts, errors int) bool {
 func (p Policy) Delay(attempt int, jitter float64) time.Duration {
 	longest := p.Retry.MaxDelay
 	if longest == 0 {
-		if longest = stepMaxDelay; p.Patient {
-			longest = patientMaxDelay
+		longest = stepMaxDelay
+		if p.RetryUntilDeadline {
+			longest = compensationMaxDelay
 		}
 		longest = max(longest, p.Retry.Delay)
 	}
@@ -71,17 +70,8 @@ func (p Policy) Delay(attempt int, jitter float64) time.Duration {
 	case saga.Linear:
 		return time.Duration(min(float64(delay)*float64(attempt), float64(longest)))
 	}
-	if attempt > 1 {
-		schedule := backoff.ExponentialBackOff{InitialInterval: delay, Multiplier: 2, MaxInterval: longest, Clock: noClock{}}
-		schedule.Reset()
-		for i := 0; i < attempt && (i == 0 || delay < longest); i++ {
-			delay = schedule.NextBackOff()
-		}
+	for i := 1; i < attempt && delay < longest; i++ {
+		delay += min(delay, longest-delay)
 	}
 	return delay - time.Duration(float64(delay)*jitter/4)
 }
-
-// noClock keeps the schedule free of real time; deadlines are the machine's business.
-type noClock struct{}
-
-func (noClock) Now() time.Time { return time.Time{} }

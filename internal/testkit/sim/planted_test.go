@@ -28,9 +28,9 @@ var bugs = []bug{
 		"for _, step := range slices.Backward(t.Steps) {",
 		"order := slices.Clone(t.Steps); if BUG { slices.SortStableFunc(order, func(a, b *Step) int { return int(a.Ended - b.Ended) }) }\n" +
 			"for _, step := range slices.Backward(order) {"},
-	{"the failed step left out", "internal/core/machine/undo.go",
-		"return s.Call != nil && s.Call.Attempt > 0",
-		"return s.Call != nil && s.Call.Attempt > 0 && !(BUG && s.Status == Failed && s.Error.Code != events.CodeCancelled)"},
+	{"the failed step left out", "internal/core/machine/kind_do.go",
+		"return step.Call != nil && step.Call.Attempt > 0",
+		"return step.Call != nil && step.Call.Attempt > 0 && !(BUG && step.Status == Failed && step.Error.Code != events.CodeCancelled)"},
 	{"a decline clears an earlier unknown attempt", "internal/core/guard/record.go",
 		"\tcase events.Failed:\n\t\tc.Unknown =",
 		"case events.Declined: c.Unknown = c.Unknown && !BUG\ncase events.Failed: c.Unknown ="},

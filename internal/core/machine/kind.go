@@ -1,0 +1,55 @@
+package machine
+
+import (
+	"encoding/json"
+
+	"github.com/sagajet/sagajet/internal/core/plan"
+)
+
+// kind is what one kind of step does. Each has a file of its own, and embeds basic for what it has no use for.
+type kind interface {
+	// begin sets a step going. An error says that something could not be evaluated.
+	begin(t *turn, step *Step) error
+	// drive starts a group's next child, or ends the group. It reports whether it did anything.
+	drive(t *turn, group *Step) bool
+	// timeUp takes the news that the step's Until has come.
+	timeUp(t *turn, step *Step)
+	// timesOut reports whether Until is a time limit, which a pause puts off and an input stored after it cannot beat.
+	timesOut(step *Step) bool
+	// stoppable reports whether a running step can be given up at once. Otherwise its answer is awaited.
+	stoppable(step *Step) bool
+	// hasEffect reports whether the step's success is something that a compensation could undo.
+	hasEffect() bool
+	// needsUndo reports whether the step got far enough for its compensation to be sent.
+	needsUndo(step *Step) bool
+	// output returns the output of a step that has succeeded.
+	output(s *State, step *Step) json.RawMessage
+}
+
+var kinds = map[plan.Kind]kind{
+	plan.Do:       doKind{},
+	plan.Wait:     waitKind{},
+	plan.Sleep:    sleepKind{},
+	plan.Emit:     emitKind{},
+	plan.Fail:     failKind{},
+	plan.Sequence: sequenceKind{},
+	plan.Parallel: parallelKind{},
+	plan.Each:     eachKind{},
+}
+
+// basic is a step that has no children, no time limit and no effect.
+type basic struct{}
+
+func (basic) begin(*turn, *Step) error                    { return nil }
+func (basic) drive(*turn, *Step) bool                     { return false }
+func (basic) timeUp(t *turn, step *Step)                  { t.succeed(step, nil) }
+func (basic) timesOut(*Step) bool                         { return false }
+func (basic) stoppable(*Step) bool                        { return true }
+func (basic) hasEffect() bool                             { return false }
+func (basic) needsUndo(step *Step) bool                   { return step.Effect == Happened }
+func (basic) output(_ *State, step *Step) json.RawMessage { return step.Output }
+
+// effectful is basic with an effect.
+type effectful struct{ basic }
+
+func (effectful) hasEffect() bool { return true }

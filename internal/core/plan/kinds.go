@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/saga"
+)
+
+// Kind is what a node does. It is the key that makes a step of that kind.
+type Kind string
+
+// The kinds of node.
+const (
+	Do       Kind = "do"
+	Wait     Kind = "wait"
+	Sleep    Kind = "sleep"
+	Emit     Kind = "emit"
+	Fail     Kind = "fail"
+	Sequence Kind = "steps"
+	Parallel Kind = "parallel"
+	Each     Kind = "for_each"
+)
+
+// fillKind gives a node its kind, and what belongs to that. It reports false for a step of no kind.
+func (c *compiler) fillKind(n *Node, s saga.Step) bool {
+	switch {
+	case s.Do != "":
+		n.Kind, n.Value = Do, c.template(s.With)
+		n.Service, n.Action, _ = strings.Cut(s.Do, ".")
+		n.Policy = newPolicy(cmp.Or(s.Timeout, c.defaults.Timeout), cmp.Or(s.Deadline, c.defaults.Deadline), s.Retry, c.defaults.Retry)
+	case s.Wait != "":
+		n.Kind, n.Value, n.Duration, n.DurationExpr = Wait, c.text(s.Wait), s.Timeout, c.text(s.TimeoutExpr)
+	case s.Sleep != 0 || s.SleepExpr != "":
+		n.Kind, n.Duration, n.DurationExpr = Sleep, s.Sleep, c.text(s.SleepExpr)
+	case s.Emit != nil:
+		n.Kind, n.Value = Emit, c.template(s.With)
+		n.Service, n.Action, n.Emit = events.EmitService, "emit", *s.Emit
+		n.Policy = newPolicy(s.Timeout, s.Deadline, s.Retry, saga.Retry{})
+	case s.Fail != nil:
+		n.Kind, n.Value = Fail, c.template(map[string]any{"code": s.Fail.Code, "message": s.Fail.Message, "details": s.Fail.Details})
+	case len(s.Steps) > 0:
+		c.group(n, Sequence, s.Rollback, s.Steps)
+	case len(s.Parallel) > 0:
+		c.group(n, Parallel, s.Rollback, s.Parallel)
+	default:
+		return false
+	}
+	return true
+}
+
+func (c *compiler) group(n *Node, kind Kind, order saga.Order, children []saga.Step) {
+	n.Kind = kind
+	c.orderRollback(n, order)
+	for _, child := range children {
+		c.step(n, child)
+	}
+}
