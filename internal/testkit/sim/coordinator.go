@@ -154,6 +154,9 @@ func (c *coordinator) run(f func()) {
 }
 
 func (c *coordinator) Applied(s *machine.State, notes []machine.Note) {
+	if err := s.Check(); err != nil {
+		c.w.violate("state", "%s: %v", s.ID, err)
+	}
 	for i := range notes {
 		if c.w.recording {
 			c.w.tell(c.name, s.ID, notes[i])
