@@ -40,6 +40,11 @@ func (c *Client) Define(ctx context.Context, define DefineRequest) ([]Defined, e
 		return nil, err
 	}
 	for _, p := range plans {
+		if err := conn.Require(ctx, p.Format, "something in saga "+p.Name); errors.Is(err, ErrNeedsUpgrade) {
+			return nil, invalid(err)
+		} else if err != nil {
+			return nil, err
+		}
 		if err := conn.checkTriggers(ctx, p, define.CreateStreams); err != nil {
 			if err = fmt.Errorf("saga %s: %w", p.Name, err); jet.IsPermanent(err) {
 				err = invalid(err)
@@ -105,7 +110,7 @@ func (conn *connection) define(ctx context.Context, p *plan.Plan) (changed bool,
 	if err := trigger.Provision(ctx, conn.Bus, p); err != nil {
 		return false, err
 	}
-	if changed, err = conn.Catalog.Put(ctx, p.Definition); err != nil || old == nil {
+	if changed, err = conn.Catalog.Put(ctx, p); err != nil || old == nil {
 		return changed, err
 	}
 	return changed, trigger.Retire(ctx, conn.Bus, old, p)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/nats/request"
 )
@@ -79,7 +80,25 @@ func (c *Client) Operate(ctx context.Context, op OperateRequest) (Result, error)
 		}
 		operation.Instance, operation.Revision = cmp.Or(op.Instance, r.Saga.Instance), r.Saga.Revision
 	}
+	if err := c.allowNewRules(ctx, operation); err != nil {
+		return Result{}, err
+	}
 	return c.ask(ctx, &request.Request{Operation: operation})
+}
+
+// allowNewRules lets an abandon stop a saga of the first edition that has ended but still sends. A coordinator of that
+// edition would refuse it, so it waits for the upgrade.
+func (c *Client) allowNewRules(ctx context.Context, operation *events.Operation) error {
+	if operation.Verb != events.VerbAbandon {
+		return nil
+	}
+	conn, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	has, err := conn.Edition(ctx)
+	operation.Force = has >= edition.Second
+	return err
 }
 
 func (op OperateRequest) event() (operation *events.Operation, err error) {
@@ -110,6 +129,9 @@ func (c *Client) Preview(ctx context.Context, op OperateRequest) (*Saga, error) 
 	}
 	r, err := c.load(ctx, op.ID)
 	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(r.Saga.Runnable(), c.allowNewRules(ctx, operation)); err != nil {
 		return nil, err
 	}
 	now := conn.Now()

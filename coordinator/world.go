@@ -93,11 +93,27 @@ func (w *world) acknowledged(done func(error)) jet.Done {
 
 // Load leaves the time limit to each read, since a record may have hundreds of pages.
 func (w *world) Load(id string, done func(*record.Record, error)) {
-	ask(w, func(context.Context) (*record.Record, error) { return w.store.Load(w.ctx, id) }, done)
+	ask(w, func(context.Context) (*record.Record, error) {
+		r, err := w.store.Load(w.ctx, id)
+		if r == nil {
+			return nil, err
+		}
+		return r, r.Saga.Runnable()
+	}, done)
 }
 
 func (w *world) Definition(name string, done func(*plan.Plan, error)) {
-	ask(w, func(ctx context.Context) (*plan.Plan, error) { return w.store.Catalog.ProveCurrent(ctx, name) }, done)
+	ask(w, func(ctx context.Context) (*plan.Plan, error) {
+		p, err := w.store.Catalog.ProveCurrent(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		rules, err := w.store.Edition(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return p.WithRules(rules), nil
+	}, done)
 }
 
 func (w *world) Get(key string, done func([]byte, uint64, error)) {

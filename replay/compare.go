@@ -29,7 +29,7 @@ func (h *History) Compare(edited saga.Definition) error {
 	if err != nil {
 		return err
 	}
-	was, would := h.begin(h.plan), h.begin(p)
+	was, would := h.begin(h.plan), h.begin(p.WithRules(h.plan.Rules))
 	for i, m := range h.inputs {
 		d := earlierTimer(was.state, would.state, events.At(m.stored))
 		_, before, err := was.apply(i)

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 	"github.com/sagajet/sagajet/internal/text/terminal"
 )
@@ -75,7 +74,7 @@ func (h *History) Export(w io.Writer) error {
 	}
 	out := &exporter{w: bufio.NewWriter(w), source: "/sagajet/" + h.address.Namespace.String() + "/export"}
 	out.own(h.Instance+":export", typeOpening, opening{
-		h.ID, h.Name, h.Version, h.Instance, events.Namespace(h.address.Namespace.String()), h.address.Partition, machine.Version, definition,
+		h.ID, h.Name, h.Version, h.Instance, events.Namespace(h.address.Namespace.String()), h.address.Partition, h.plan.Rules, definition,
 	})
 	entries := slices.Concat(h.inputs, h.sent)
 	slices.SortFunc(entries, func(a, b message) int { return cmp.Compare(a.seq, b.seq) })

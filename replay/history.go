@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
@@ -85,6 +86,9 @@ func (h *History) begin(p *plan.Plan) *run { return &run{History: h, plan: p} }
 
 // apply takes the input with an index. They must come in order.
 func (r *run) apply(index int) (*machine.Input, machine.Decision, error) {
+	if r.plan.Rules > edition.Newest {
+		return nil, machine.Decision{}, fmt.Errorf("saga %q was %w", r.ID, edition.ErrNewer)
+	}
 	m := r.inputs[index]
 	route, _ := r.address.Namespace.Route(m.subject)
 	in, err := machine.ReadInput(route, m.body, m.seq, m.stored)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
@@ -126,7 +127,7 @@ func (l *loader) open(data json.RawMessage) error {
 	if err := json.Unmarshal(data, &o); err != nil {
 		return err
 	}
-	if o.Machine > machine.Version {
+	if o.Machine > edition.Newest {
 		return errNewerMachine
 	}
 	var definition saga.Definition
@@ -139,7 +140,7 @@ func (l *loader) open(data json.RawMessage) error {
 	}
 	p.Version = o.Version // another build may hash the same definition differently
 	l.history = &History{
-		ID: o.Saga, Name: o.Name, Version: o.Version, Instance: o.Instance, plan: p,
+		ID: o.Saga, Name: o.Name, Version: o.Version, Instance: o.Instance, plan: p.WithRules(o.Machine),
 		address: machine.Address{Namespace: o.Namespace, Partition: o.Partition},
 	}
 	return nil

@@ -12,15 +12,46 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sagajet/sagajet/internal/core/edition"
+	"github.com/sagajet/sagajet/internal/core/expr"
 	"github.com/sagajet/sagajet/internal/text/duration"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
-// Format is the newest format of definition that this build reads, and the one it writes.
+// Format is the format of a definition that uses only what the first release had. The canonical form names the lowest
+// format that a definition needs, so such a one keeps its version.
 const Format = 1
 
 // MarshalJSON writes the definition's canonical form, which [Parse] reads.
-func (d Definition) MarshalJSON() ([]byte, error) { return jsonx.Marshal(written(d.keys())) }
+func (d Definition) MarshalJSON() ([]byte, error) {
+	form := written(d.keys())
+	form[0].value = formatOf(form)
+	return jsonx.Marshal(form)
+}
+
+// formatOf returns the lowest format that has the keys, and what the expressions use, in a part of the canonical form.
+func formatOf(part any) int {
+	format := edition.First
+	switch part := part.(type) {
+	case members:
+		for _, m := range part {
+			format = max(format, m.since, formatOf(m.value))
+		}
+	case []members:
+		for _, item := range part {
+			format = max(format, formatOf(item))
+		}
+	case string:
+		if hasExpression(part) {
+			return formatOf(template{part})
+		}
+	case template:
+		if t, err := expr.Compile(part.value); err == nil {
+			return t.Edition()
+		}
+	}
+	return format
+}
 
 // UnmarshalJSON reads what MarshalJSON wrote. It does not validate, so that a saga in flight keeps its definition
 // under a stricter build. For what a person wrote, use [Parse].
@@ -29,8 +60,11 @@ func (d *Definition) UnmarshalJSON(data []byte) error {
 	if err := decodeExactly(data, &plain); err != nil || plain == nil {
 		return err
 	}
-	r := &report{canonical: true}
-	read, _ := decodeSaga(r, nodeOf(plain))
+	r, tree := &report{canonical: true}, nodeOf(plain)
+	if format := tree.format(); format > edition.Newest {
+		return fmt.Errorf("the definition, in format %d, was %w", format, edition.ErrNewer)
+	}
+	read, _ := decodeSaga(r, tree)
 	if err := mistakesIn(r.problems); err != nil {
 		return fmt.Errorf("reading a definition: %w", err)
 	}
@@ -55,6 +89,7 @@ type members []member
 type member struct {
 	key   string
 	value any
+	since int
 }
 
 // written returns the keys that are set, with their values. One that is required is always there.
@@ -62,7 +97,7 @@ func written(keys []key) members {
 	var set members
 	for _, k := range keys {
 		if value := k.write(); value != nil || k.required {
-			set = append(set, member{k.name, value})
+			set = append(set, member{k.name, value, k.since})
 		}
 	}
 	return set

@@ -3,6 +3,8 @@ package saga
 import (
 	"strings"
 	"time"
+
+	"github.com/sagajet/sagajet/internal/core/edition"
 )
 
 // key is one key of a map in a definition, bound to the Go field that holds its value. It says how the value is read
@@ -17,6 +19,8 @@ type key struct {
 	inner  func() []key
 	// required says that the schema demands the key. isData says that it takes any JSON value.
 	required, isData bool
+	// since is the edition that brought the key, if that is not the first.
+	since int
 }
 
 type jsonObject = map[string]any
@@ -27,6 +31,12 @@ func anyOf(schemas ...any) jsonObject { return jsonObject{"anyOf": schemas} }
 
 func (k key) require() key {
 	k.required = true
+	return k
+}
+
+// added marks a key that the first release does not have.
+func (k key) added() key {
+	k.since = edition.Second
 	return k
 }
 

@@ -2,11 +2,11 @@ package saga
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 )
 
 // The tables in this file are the language's keys, in the order of the canonical form. A version is a hash of that
@@ -14,12 +14,8 @@ import (
 
 func (d *Definition) keys() []key {
 	return []key{
-		{name: "format", doc: "The format of this definition.", schema: jsonObject{"const": Format},
-			write: func() any { return Format }, read: func(v value) {
-				if v.count() != Format {
-					v.refuse("write format: 1, or leave it out", "there is no format %.20s", v.text)
-				}
-			}},
+		{name: "format", doc: "The format of this definition. It may be left out.", schema: jsonObject{"enum": []int{edition.First, edition.Second}},
+			write: func() any { return Format }, read: func(v value) { v.count() }},
 		text("name", "The name that the saga is started by.", &d.Name).described(defined("name")).require(),
 		length("deadline", "The saga rolls back if it runs longer. Default: none.", &d.Deadline),
 		listOf("on", "CloudEvents that start, signal or cancel the saga.", "trigger", "a trigger", &d.On, (*Trigger).keys),
@@ -211,36 +207,4 @@ func (e *OnError) key() key {
 		return long.write()
 	}
 	return k.orShort(then.schema, then.read)
-}
-
-// decodeSaga reads as much of a definition as it can. It reports false if the rest would only yield noise.
-func decodeSaga(r *report, n *node) (d Definition, readable bool) {
-	v := value{r, n, "a saga"}
-	if n.kind != mapKind {
-		v.refuse("it needs a name and steps", "a saga is a map, not %s", n.kind)
-		return d, false
-	}
-	if n.size > 2*MaxBytes {
-		v.refuse("pass large data in the saga's input", "the definition is larger than %d KiB", MaxBytes>>10)
-		return d, false
-	}
-	if f := n.field("format"); f != nil {
-		if format, _ := strconv.Atoi(f.value.text); format > Format {
-			r.refuse(f.position, "upgrade sagajet", "the definition has format %d, and this build reads up to %d", format, Format)
-			return d, false
-		}
-	}
-	// A tool that follows YAML 1.1 rewrites the key on as true.
-	if f := n.field("true"); f != nil && n.field("on") == nil {
-		f.key = "on"
-	}
-	v.withoutExtensions().fields("a saga", d.keys()...)
-	return d, true
-}
-
-// withoutExtensions hides the keys that are for editors and for holding anchors.
-func (v value) withoutExtensions() value {
-	rest := *v.node
-	rest.fields = slices.DeleteFunc(slices.Clone(rest.fields), func(f *field) bool { return f.key == "$schema" || strings.HasPrefix(f.key, "x-") })
-	return value{v.report, &rest, v.name}
 }

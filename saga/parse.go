@@ -8,8 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/text/textfile"
 )
 
@@ -132,4 +134,42 @@ func fewEntries(r *report, text []byte, limit int) bool {
 		r.refuse(position{1, 1}, "pass large data in the saga's input", "the file has more than %d keys and values", limit)
 	}
 	return count <= limit
+}
+
+// decodeSaga reads as much of a definition as it can. It reports false if the rest would only yield noise.
+func decodeSaga(r *report, n *node) (d Definition, readable bool) {
+	v := value{r, n, "a saga"}
+	if n.kind != mapKind {
+		v.refuse("it needs a name and steps", "a saga is a map, not %s", n.kind)
+		return d, false
+	}
+	if n.size > 2*MaxBytes {
+		v.refuse("pass large data in the saga's input", "the definition is larger than %d KiB", MaxBytes>>10)
+		return d, false
+	}
+	if format := n.format(); format > edition.Newest {
+		r.refuse(n.field("format").position, "upgrade sagajet", "the definition has format %d, and this build reads up to %d", format, edition.Newest)
+		return d, false
+	}
+	// A tool that follows YAML 1.1 rewrites the key on as true.
+	if f := n.field("true"); f != nil && n.field("on") == nil {
+		f.key = "on"
+	}
+	v.withoutExtensions().fields("a saga", d.keys()...)
+	return d, true
+}
+
+// withoutExtensions hides the keys that are for editors and for holding anchors.
+func (v value) withoutExtensions() value {
+	rest := *v.node
+	rest.fields = slices.DeleteFunc(slices.Clone(rest.fields), func(f *field) bool { return f.key == "$schema" || strings.HasPrefix(f.key, "x-") })
+	return value{v.report, &rest, v.name}
+}
+
+// format returns the format that a definition names, or zero.
+func (n *node) format() (format int) {
+	if f := n.field("format"); f != nil {
+		format, _ = strconv.Atoi(f.value.text) // the key itself reports what is no number
+	}
+	return format
 }

@@ -193,8 +193,8 @@ func TestAStoredDefinitionIsNotValidatedButNeverMisread(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	for stored, want := range map[string]string{
-		`{"format":2,"steps":{}}`:                      "format 2",
-		`{"format":1,"steps":[{"name":"a","race":1}]}`: `"race"`,
+		`{"format":3,"steps":{}}`:                      "in format 3, was written by a newer",
+		`{"format":1,"steps":[{"name":"a","spin":1}]}`: `"spin"`,
 	} {
 		if err := json.Unmarshal([]byte(stored), &d); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", stored, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/plan"
@@ -86,7 +87,7 @@ func play(c Case, faults []Fault, compiled plans) (*run, error) {
 		return nil, err
 	}
 	var decision machine.Decision
-	r.state, decision = machine.Begin(p, &machine.Input{Seq: 1, Stored: r.Now(), Saga: id, Start: &events.Start{Input: input}}, 0)
+	r.state, decision = machine.Begin(p.WithRules(edition.Newest), &machine.Input{Seq: 1, Stored: r.Now(), Saga: id, Start: &events.Start{Input: input}}, 0)
 	r.act(decision)
 	r.settle()
 	if r.state.Status == events.Stuck && r.strikes(Repaired()) {

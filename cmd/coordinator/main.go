@@ -48,6 +48,7 @@ type cli struct {
 
 	Doctor      doctorCmd      `cmd:"" group:"Operate:" help:"Check an installation, and say what to mend."`
 	Permissions permissionsCmd `cmd:"" group:"Operate:" help:"Print the least NATS permissions that a role needs."`
+	Upgrade     upgradeCmd     `cmd:"" group:"Operate:" help:"Use what is new in this build, once no older coordinator runs."`
 	Provision   provisionCmd   `cmd:"" group:"Operate:" help:"Make services' consumers and guard buckets beforehand."`
 
 	Completion completionCmd `cmd:"" group:"Other:" help:"Print the line that turns on a shell's completion."`

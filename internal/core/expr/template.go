@@ -12,15 +12,17 @@ import (
 	"strings"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // Template is a JSON value whose strings may hold expressions. It is safe for concurrent use.
 type Template struct {
 	// whole is set if the template is exactly one expression. Otherwise pieces, in order, write its JSON.
-	whole  *expression
-	pieces []piece
-	refs   []Ref
+	whole   *expression
+	pieces  []piece
+	refs    []Ref
+	edition int
 }
 
 // piece is literal JSON, followed by one expression's value or by a string of interpolated text.
@@ -80,7 +82,7 @@ func Compile(value any) (*Template, error) {
 	if jsonx.Depth(raw) > events.MaxPayloadDepth {
 		return nil, fmt.Errorf("%w: the value is nested more than %d deep", events.ErrLimit, events.MaxPayloadDepth)
 	}
-	t := &Template{pieces: make([]piece, 1)}
+	t := &Template{pieces: make([]piece, 1), edition: edition.First}
 	if err := t.add(written(raw)); err != nil {
 		return nil, err
 	}
@@ -161,6 +163,9 @@ func (t *Template) addString(s string) error {
 func (t *Template) Reads(variable string) bool {
 	return slices.ContainsFunc(t.refs, func(r Ref) bool { return r.Variable == variable })
 }
+
+// Edition returns the lowest edition that has everything that the template uses.
+func (t *Template) Edition() int { return t.edition }
 
 // Refs lists the template's uses of variables.
 func (t *Template) Refs() []Ref { return t.refs }

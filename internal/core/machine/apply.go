@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
@@ -46,11 +47,14 @@ type turn struct {
 	owedChanged bool
 }
 
-// Begin starts a saga. The input's Start is set.
+// Begin starts a saga, with the plan's rules. The input's Start is set.
 func Begin(p *plan.Plan, in *Input, applied events.Millis) (*State, Decision) {
 	s := &State{
 		ID: in.Saga, Name: p.Name, Version: p.Version, Instance: in.Instance(), Input: in.Start.Input,
 		Status: events.Running, Revision: 1, TraceParent: in.TraceParent, TraceState: in.TraceState, plan: p,
+	}
+	if p.Rules > edition.First {
+		s.Rules = p.Rules
 	}
 	return s, s.take(in, applied, func(t *turn) {
 		s.Created = t.now

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 )
 
 const (
@@ -51,7 +52,7 @@ func (t *turn) carryOut(op *events.Operation, done Operation) bool {
 	case events.VerbSkip:
 		return t.skip(op)
 	case events.VerbAbandon:
-		return t.abandon()
+		return t.abandon(op.Force)
 	}
 	t.refuse(RefusedState, "this coordinator knows no operation %.40q", op.Verb)
 	return false
@@ -100,11 +101,17 @@ func (t *turn) resume() bool {
 	return true
 }
 
-func (t *turn) abandon() bool {
+// abandon also stops a saga that has ended well but still sends. Under the first edition's rules that takes force.
+func (t *turn) abandon(force bool) bool {
+	settled := (t.Status == events.Completed || t.Status == events.Compensated) && len(t.Owed) == 0
+	mayStopSending := force || t.Rules >= edition.Second
 	switch {
 	case t.Abandoned:
 		t.ignore("", "the saga is abandoned already")
-	case (t.Status == events.Completed || t.Status == events.Compensated) && len(t.Owed) == 0:
+	case settled && t.Due != 0 && !mayStopSending:
+		t.refuse(RefusedState, "saga %q is %s but still sends, and stopping that is new in this version of sagajet: "+
+			"replace the older coordinators, and run `coordinator upgrade`", t.ID, t.Status)
+	case settled && t.Due == 0:
 		t.refuse(RefusedState, "saga %q is %s and owes nothing, so there is nothing to give up", t.ID, t.Status)
 	default:
 		t.Abandoned, t.Paused = true, 0

@@ -6,21 +6,21 @@ import (
 	"fmt"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/expr"
 	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
-// Version is the version of the machine's rules, which a record names.
-const Version = 1
-
 // State is everything that is known of one saga. Its JSON form is part of the stored record.
 type State struct {
-	ID       string          `json:"id"`
-	Name     string          `json:"name"`
-	Version  string          `json:"version"`
-	Instance string          `json:"instance"`
-	Input    json.RawMessage `json:"input,omitempty"`
-	Output   json.RawMessage `json:"output,omitempty"`
+	ID       string `json:"id"`
+	Name     string `json:"name"`
+	Version  string `json:"version"`
+	Instance string `json:"instance"`
+	// Rules is the edition whose rules the saga keeps to its end. It is left out for the first.
+	Rules  int             `json:"rules,omitempty"`
+	Input  json.RawMessage `json:"input,omitempty"`
+	Output json.RawMessage `json:"output,omitempty"`
 
 	// The summary, derived after each input, so that a listing needs no steps.
 	Status            events.Status `json:"status"`
@@ -88,6 +88,9 @@ type Operation struct {
 
 // Bind readies a state that was read from a record.
 func (s *State) Bind(p *plan.Plan) error {
+	if p.Rules != s.Edition() {
+		p = p.WithRules(s.Rules)
+	}
 	s.plan, s.live, s.leaves = p, nil, 0
 	if len(s.Steps) == 0 || s.Doubt < 0 || s.Doubt >= len(s.Steps) {
 		return fmt.Errorf("saga %q lacks steps", s.ID)
@@ -123,6 +126,17 @@ func (s *State) checkShape(step *Step) error {
 		return errors.New("was never sent, but its effect is in question")
 	case step.Next < 0, step.Index > 0 && parent.node.Kind == plan.Each && (step.Item < 0 || step.Item >= len(parent.list())):
 		return errors.New("names an item that its list lacks")
+	}
+	return nil
+}
+
+// Edition returns the edition of the saga's rules.
+func (s *State) Edition() int { return max(s.Rules, edition.First) }
+
+// Runnable returns an error if this build does not have the saga's rules. It can still show the saga.
+func (s *State) Runnable() error {
+	if s.Rules > edition.Newest {
+		return fmt.Errorf("saga %q, with rules %d, was %w", s.ID, s.Rules, edition.ErrNewer)
 	}
 	return nil
 }

@@ -169,3 +169,13 @@ func (s *Step) call(phase events.Phase) *Call {
 	}
 	return nil
 }
+
+// RetriedErrorBytes returns the size of the errors that the step holds for calls that are still being tried.
+func (s *Step) RetriedErrorBytes() (size int) {
+	for _, phase := range phases {
+		if c := s.call(phase); c.active() && c.LastError != nil {
+			size += len(c.LastError.Message) + len(c.LastError.Details)
+		}
+	}
+	return size
+}

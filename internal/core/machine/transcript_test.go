@@ -141,7 +141,8 @@ func (p *player) command(line string) {
 		return
 	case "start":
 		if p.driver == nil {
-			p.driver = newDriver(compile(p.t, p.source))
+			rules, _ := strconv.Atoi(r.options["rules"])
+			p.driver = newDriver(compile(p.t, p.source).WithRules(rules))
 		}
 		in = startInput(cmp.Or(r.options["name"], p.plan.Name), cmp.Or(r.json, "{}"))
 	case "timer":

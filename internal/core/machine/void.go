@@ -2,6 +2,7 @@ package machine
 
 import (
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
@@ -34,11 +35,18 @@ func (t *turn) voidResult(step *Step, r *events.Result) {
 		t.learnNoEffect(step)
 	case !step.Void.active():
 		t.ignore(step.Name, "the void has been answered")
-	case answered || r.Outcome == events.Declined || r.Outcome == events.Failed:
+	case answered || r.Outcome == events.Declined || r.Outcome == events.Failed,
+		r.Outcome == events.Pending && !t.needsFinding(step):
 		t.voidUnknown(step)
 	default:
 		t.unsettled(step, r)
 	}
+}
+
+// needsFinding reports whether anything depends on what a step's void finds. If nothing does, the void has done its
+// job once the guard has closed its record, which any answer shows.
+func (s *State) needsFinding(step *Step) bool {
+	return !step.node.NeedsNoUndo || step.node.Pivot || s.Rules < edition.Second
 }
 
 // voidUnknown ends a void that has learnt nothing.

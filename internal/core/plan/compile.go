@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,8 +14,13 @@ import (
 // Compile compiles a definition that was validated when it was defined. It does not validate again, so that a
 // stricter later build still runs what an earlier one stored.
 func Compile(def saga.Definition) (*Plan, error) {
+	format, err := formatOf(def)
+	if err != nil {
+		return nil, err
+	}
 	c := &compiler{defaults: def.Defaults, plan: &Plan{
-		Definition: def, Name: def.Name, Version: def.Version(), Deadline: def.Deadline, ByName: map[string]*Node{},
+		Definition: def, Name: def.Name, Version: def.Version(), Format: format, Rules: format,
+		Deadline: def.Deadline, ByName: map[string]*Node{},
 	}}
 	c.group(c.add(nil, ""), Sequence, def.Rollback, def.Steps)
 	c.plan.Output = c.template(def.Output)
@@ -27,6 +33,16 @@ func Compile(def saga.Definition) (*Plan, error) {
 		return nil, c.err
 	}
 	return c.plan, nil
+}
+
+// formatOf returns the format that a definition's canonical form names.
+func formatOf(def saga.Definition) (int, error) {
+	var form struct{ Format int }
+	canonical, err := def.MarshalJSON()
+	if err == nil {
+		err = json.Unmarshal(canonical, &form)
+	}
+	return form.Format, err
 }
 
 type compiler struct {

@@ -14,8 +14,10 @@ type Plan struct {
 	Definition saga.Definition
 	Name       string
 	Version    string
-	Deadline   time.Duration
-	Output     *expr.Template
+	// Format is the lowest edition that can run the definition. Rules is the one that a saga begun from this plan gets.
+	Format, Rules int
+	Deadline      time.Duration
+	Output        *expr.Template
 	// Nodes is the tree in the order written; the first is the saga's own sequence. Records refer to nodes by index.
 	Nodes []*Node
 	// ByName finds a step. For one with for_each it gives the body, which runs once an item.
@@ -23,6 +25,13 @@ type Plan struct {
 	Triggers []*Trigger
 	// Concurrent says that some group is rolled back in parallel.
 	Concurrent bool
+}
+
+// WithRules returns the plan for sagas that begin with an edition's rules, or with later ones if the definition needs them.
+func (p *Plan) WithRules(edition int) *Plan {
+	pinned := *p
+	pinned.Rules = max(p.Format, edition)
+	return &pinned
 }
 
 // Node is a step or a group. A step with for_each is two nodes of one name: an Each, and its only child.

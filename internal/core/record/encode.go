@@ -6,13 +6,15 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 const (
-	// A head past maxHeadBytes moves its steps to a page, so that bytes written grow linearly with a saga's steps.
-	maxHeadBytes = 4 << 10
+	// A head whose steps take more than maxStepBytes moves them to a page, so that bytes written grow linearly with a
+	// saga's steps. The errors of calls that are still being tried do not count, or each attempt would write a page.
+	maxStepBytes = 3 << 10
+	// maxHeadBytes bounds the steps in a head with those errors.
+	maxHeadBytes = 64 << 10
 	maxPageBytes = 128 << 10
 	maxApplied   = 2 * 128
 )
@@ -45,7 +47,7 @@ type encoder struct {
 // Encode returns the writes that store the record. If they are given up, so must the record be.
 func (r *Record) Encode() Commit {
 	e := &encoder{Record: r}
-	r.Format, r.Machine = Format, machine.Version
+	r.Format, r.Machine = Format, machineFormat
 	for _, step := range r.Saga.TakeChanged() {
 		if !slices.Contains(r.Steps, step) {
 			r.Steps = append(r.Steps, step)
@@ -55,13 +57,17 @@ func (r *Record) Encode() Commit {
 		r.HistoryPage = e.addPage(marshal(page[int]{Format: Format, Previous: r.HistoryPage, Applied: r.Applied}))
 		r.Applied = nil
 	}
-	head := e.head()
-	if len(head) > maxHeadBytes && len(r.Steps) > 0 {
-		e.spillSteps()
-		head = e.head()
+	steps, size, errorBytes := make([]json.RawMessage, len(r.Steps)), 0, 0
+	for i, step := range r.Steps {
+		steps[i] = r.stepExtras[step.Index].Into(marshal(stepWithValues(step, e.refer)))
+		size, errorBytes = size+len(steps[i]), errorBytes+step.RetriedErrorBytes()
 	}
-	r.Stored = head
-	return Commit{Pages: e.pages, Head: head}
+	if size-errorBytes > maxStepBytes || size > maxHeadBytes {
+		e.spill(steps)
+		steps, r.Steps = nil, nil
+	}
+	r.Stored = e.head(steps)
+	return Commit{Pages: e.pages, Head: r.Stored}
 }
 
 func marshal(v any) []byte {
@@ -69,28 +75,26 @@ func marshal(v any) []byte {
 	return value
 }
 
-func (e *encoder) head() []byte {
-	saga, steps := withValues(e.Saga, e.refer), make([]*machine.Step, len(e.Steps))
-	for i, step := range e.Steps {
-		steps[i] = stepWithValues(step, e.refer)
-	}
-	h := e.Head
-	h.Saga, h.Steps = saga, steps
-	return marshal(&h)
+func (e *encoder) head(steps []json.RawMessage) []byte {
+	saga := withValues(e.Saga, e.refer) // before the head is copied, since it may add a page
+	h := struct {
+		Head
+		Steps []json.RawMessage `json:"steps,omitempty"`
+	}{e.Head, steps}
+	h.Saga = saga
+	return e.extras.Into(marshal(&h))
 }
 
-func (e *encoder) spillSteps() {
-	var steps []json.RawMessage
-	size := 0
-	for i, step := range e.Steps {
-		raw := marshal(stepWithValues(step, e.refer))
-		steps, size = append(steps, raw), size+len(raw)
-		if size > maxPageBytes || i == len(e.Steps)-1 {
-			e.StepPage = e.addPage(marshal(page[json.RawMessage]{Format: Format, Previous: e.StepPage, Steps: steps}))
-			steps, size = nil, 0
+// spill moves steps to pages.
+func (e *encoder) spill(steps []json.RawMessage) {
+	first, size := 0, 0
+	for i, step := range steps {
+		size += len(step)
+		if size > maxPageBytes || i == len(steps)-1 {
+			e.StepPage = e.addPage(marshal(page[json.RawMessage]{Format: Format, Previous: e.StepPage, Steps: steps[first : i+1]}))
+			first, size = i+1, 0
 		}
 	}
-	e.Steps = nil
 }
 
 func (e *encoder) addPage(value []byte) string {

@@ -10,6 +10,7 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // Source is where a record's other parts come from.
@@ -78,17 +79,19 @@ func (l *loader) resolve(ref json.RawMessage) json.RawMessage {
 }
 
 // chain visits pages from the newest back.
-func (l *loader) chain(hash string, visit func(*page[*machine.Step])) {
+func (l *loader) chain(hash string, visit func(*page[*machine.Step], *jsonx.Extras)) {
 	for hash != "" {
 		value := l.read(hash)
 		if l.err != nil {
 			return
 		}
 		var p page[*machine.Step]
-		if l.err = decode(value, &p, &p.Format); l.err != nil {
+		extras, err := decodeKeeping(value, &p, &p.Format)
+		if err != nil {
+			l.err = err
 			return
 		}
-		visit(&p)
+		visit(&p, extras)
 		hash = p.Previous
 	}
 }
@@ -96,7 +99,7 @@ func (l *loader) chain(hash string, visit func(*page[*machine.Step])) {
 func (l *loader) loadSteps() {
 	const mostSteps = 16 * events.MaxSteps
 	var all []*machine.Step
-	take := func(steps []*machine.Step) {
+	take := func(steps []*machine.Step, extras *jsonx.Extras) {
 		for _, step := range steps {
 			if step == nil || step.Index < 0 || step.Index > mostSteps {
 				l.damaged("a step has no place")
@@ -106,14 +109,25 @@ func (l *loader) loadSteps() {
 				all = append(all, make([]*machine.Step, step.Index+1-len(all))...)
 			}
 			if all[step.Index] == nil {
+				l.keepExtras(step, extras.Inside("steps"))
 				swap(l.resolve).apply(valuesOf(step, nil)...)
 				all[step.Index] = step
 			}
 		}
 	}
-	take(l.Steps)
-	l.chain(l.StepPage, func(p *page[*machine.Step]) { take(p.Steps) })
+	take(l.Steps, l.extras)
+	l.chain(l.StepPage, func(p *page[*machine.Step], extras *jsonx.Extras) { take(p.Steps, extras) })
 	l.Saga.Steps = all
+}
+
+func (l *loader) keepExtras(step *machine.Step, ofList *jsonx.Extras) {
+	if ofList == nil {
+		return
+	}
+	if l.stepExtras == nil {
+		l.stepExtras = map[int]*jsonx.Extras{}
+	}
+	l.stepExtras[step.Index] = ofList.Inside(string(marshal(step)))
 }
 
 // Applied is one input in a saga's history.
@@ -126,7 +140,7 @@ type Applied struct {
 func (h *Head) History(from Source) ([]Applied, error) {
 	l := &loader{Record: &Record{Head: *h}, from: from}
 	parts := [][]int64{h.Applied}
-	l.chain(h.HistoryPage, func(p *page[*machine.Step]) { parts = append(parts, p.Applied) })
+	l.chain(h.HistoryPage, func(p *page[*machine.Step], _ *jsonx.Extras) { parts = append(parts, p.Applied) })
 	var history []Applied
 	for _, pairs := range slices.Backward(parts) {
 		for i := 0; i+1 < len(pairs); i += 2 {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
@@ -21,11 +22,14 @@ const Format = 1
 // Heads matches the key of every head.
 const Heads = "s.*"
 
-const keptRefusals = 8
+const (
+	machineFormat = 1
+	keptRefusals  = 8
+)
 
 var (
 	// ErrNewer says that a later build wrote the value.
-	ErrNewer = errors.New("written by a newer sagajet: upgrade this one")
+	ErrNewer = edition.ErrNewer
 	// ErrDamaged says that a value cannot be read, now or later.
 	ErrDamaged = errors.New("the stored record is damaged")
 	// ErrUnknownSaga says that no saga of a name is defined.
@@ -37,7 +41,8 @@ func Key(token string) string { return "s." + token }
 
 // Head is the part of a record that each commit rewrites.
 type Head struct {
-	Format  int `json:"format"`
+	Format int `json:"format"`
+	// Machine stays 1, since released clients refuse any other. The saga's own Rules say which rules it has.
 	Machine int `json:"machine"`
 	// FirstSeq is the start's place in the journal. LastSeq and LastTime are those of the last input applied.
 	FirstSeq uint64        `json:"first_seq"`
@@ -61,6 +66,9 @@ type Head struct {
 	HistoryPage string  `json:"history_page,omitempty"`
 	// Paged says that the record has pages of any kind.
 	Paged bool `json:"paged,omitempty"`
+
+	// extras holds the fields that a later build stored.
+	extras *jsonx.Extras
 }
 
 // Refused is the refusal of the input with a sequence.
@@ -78,6 +86,8 @@ type Record struct {
 	Stored []byte
 
 	blobs blobs
+	// stepExtras holds the fields that a later build stored in steps, by their index.
+	stepExtras map[int]*jsonx.Extras
 }
 
 // New returns the record of a saga that has just begun. Its caller goes on to call Took.
@@ -104,10 +114,12 @@ func (r *Record) Size() int {
 // ReadHead reads a head, which shares value's memory.
 func ReadHead(value []byte) (*Head, error) {
 	h := new(Head)
-	if err := decode(value, h, &h.Format); err != nil {
+	extras, err := decodeKeeping(value, h, &h.Format)
+	if err != nil {
 		return nil, err
 	}
-	if h.Machine > machine.Version {
+	h.extras = extras
+	if h.Machine > machineFormat {
 		return nil, fmt.Errorf("a saga with machine version %d was %w", h.Machine, ErrNewer)
 	}
 	if h.Saga == nil || h.Saga.ID == "" || len(h.Applied)%2 != 0 || slices.Contains(h.Saga.Signals, nil) {
@@ -118,7 +130,16 @@ func ReadHead(value []byte) (*Head, error) {
 
 // decode reads the format first if the rest does not fit, so that a newer value is never called damaged.
 func decode(value []byte, into any, format *int) error {
-	err := jsonx.Unmarshal(value, into)
+	return checkFormat(value, jsonx.Unmarshal(value, into), format)
+}
+
+// decodeKeeping is decode for a value that will be written again.
+func decodeKeeping[T any](value []byte, into *T, format *int) (*jsonx.Extras, error) {
+	extras, err := jsonx.UnmarshalKeeping(value, into)
+	return extras, checkFormat(value, err, format)
+}
+
+func checkFormat(value []byte, err error, format *int) error {
 	if err != nil {
 		var only struct {
 			Format int `json:"format"`

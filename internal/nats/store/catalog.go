@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/jet"
@@ -17,7 +18,8 @@ import (
 	"github.com/sagajet/sagajet/saga"
 )
 
-const catalogFormat = 1
+// currentFormat is that of the key that names a saga's current version. A stored version has its definition's format.
+const currentFormat = 1
 
 // Catalog keeps definitions in the meta bucket: every version, and which one of each saga is current.
 // It is safe for concurrent use.
@@ -43,8 +45,8 @@ const currentPrefix = "current."
 func versionKey(name, version string) string { return "definition." + name + "." + version }
 
 // Put stores a valid definition and makes it current. It reports whether another version, or none, was current before.
-func (c *Catalog) Put(ctx context.Context, def saga.Definition) (changed bool, err error) {
-	version := def.Version()
+func (c *Catalog) Put(ctx context.Context, p *plan.Plan) (changed bool, err error) {
+	def, version := p.Definition, p.Version
 	before, err := c.CurrentVersion(ctx, def.Name)
 	if err != nil && !errors.Is(err, record.ErrUnknownSaga) && !errors.Is(err, record.ErrDamaged) {
 		return false, err
@@ -58,19 +60,24 @@ func (c *Catalog) Put(ctx context.Context, def saga.Definition) (changed bool, e
 		if err != nil {
 			return false, err
 		}
-		if err := c.put(ctx, versionKey(def.Name, version), storedVersion{catalogFormat, body}); err != nil {
+		if err := c.put(ctx, versionKey(def.Name, version), storedVersion{p.Format, body}); err != nil {
 			return false, err
 		}
-		if err := c.put(ctx, currentPrefix+def.Name, storedCurrent{catalogFormat, version}); err != nil {
+		if err := c.put(ctx, currentPrefix+def.Name, storedCurrent{currentFormat, version}); err != nil {
 			return false, err
 		}
 	}
 	// This is sent even if nothing changed, since an earlier try may have ended just before it.
-	announcement, err := c.bus.Request(events.TypeDefined, events.Defined{Name: def.Name, Version: version})
+	return changed, c.announce(ctx, def.Name, version)
+}
+
+// announce makes coordinators read a definition again, in order with the starts.
+func (c *Catalog) announce(ctx context.Context, name, version string) error {
+	announcement, err := c.bus.Request(events.TypeDefined, events.Defined{Name: name, Version: version})
 	if err == nil {
 		_, err = c.bus.Journal.Publish(ctx, c.bus.Namespace.Defined(), announcement)
 	}
-	return changed, err
+	return err
 }
 
 func (c *Catalog) put(ctx context.Context, key string, value any) error {
@@ -81,10 +88,10 @@ func (c *Catalog) put(ctx context.Context, key string, value any) error {
 	return err
 }
 
-func readDefinitionKey(entry jet.Entry, into any, found *int) error {
+func readDefinitionKey(entry jet.Entry, into any, found *int, newest int) error {
 	err := json.Unmarshal(entry.Value, into)
 	switch {
-	case *found > catalogFormat:
+	case *found > newest:
 		return fmt.Errorf("%s, in format %d, was %w", entry.Key, *found, record.ErrNewer)
 	case err != nil:
 		return fmt.Errorf("%w: %s: %w", record.ErrDamaged, entry.Key, err)
@@ -106,7 +113,7 @@ func versionIn(entry jet.Entry, name string) (string, error) {
 		return "", fmt.Errorf("%w %q", record.ErrUnknownSaga, name)
 	}
 	var current storedCurrent
-	err := readDefinitionKey(entry, &current, &current.Format)
+	err := readDefinitionKey(entry, &current, &current.Format, currentFormat)
 	return current.Version, err
 }
 
@@ -157,10 +164,12 @@ func (c *Catalog) load(ctx context.Context, name, version string) (*plan.Plan, e
 	}
 	var stored storedVersion
 	var def saga.Definition
-	if err := readDefinitionKey(entry, &stored, &stored.Format); err != nil {
+	if err := readDefinitionKey(entry, &stored, &stored.Format, edition.Newest); err != nil {
 		return nil, err
 	}
-	if err := def.UnmarshalJSON(stored.Definition); err != nil {
+	if err := def.UnmarshalJSON(stored.Definition); errors.Is(err, record.ErrNewer) {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%w: %s: %w", record.ErrDamaged, key, err)
 	}
 	p, err := plan.Compile(def)

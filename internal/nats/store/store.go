@@ -4,6 +4,7 @@ package store
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,6 +20,9 @@ type Store struct {
 	*jet.Bus
 	State, Meta *jet.Bucket
 	Catalog     *Catalog
+
+	// upgraded says that the installation was seen to have this build's edition, which it never loses.
+	upgraded atomic.Bool
 }
 
 // Open opens an installation that exists.

@@ -33,11 +33,13 @@ func Encode(v any) ([]byte, error) {
 }
 
 // Unmarshal decodes data into v. Raw values in v share data's memory.
-func Unmarshal(data []byte, v any) error {
+func Unmarshal(data []byte, v any) error { return unmarshal(data, v, 0) }
+
+func unmarshal(data []byte, v any, flags json.ParseFlags) error {
 	if len(data) > 16*maxDepth && Depth(data) > maxDepth {
 		return fmt.Errorf("JSON is nested more than %d deep", maxDepth)
 	}
-	rest, err := json.Parse(data, v, json.DontCopyRawMessage|json.DontMatchCaseInsensitiveStructFields)
+	rest, err := json.Parse(data, v, flags|json.DontCopyRawMessage|json.DontMatchCaseInsensitiveStructFields)
 	if err != nil {
 		return err
 	}
