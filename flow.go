@@ -80,6 +80,12 @@ func (f *Flow) Index() Value[int] {
 	return Value[int]{term{source: "index", needs: []need{{f.scope(), true}}}}
 }
 
+// Let adds a step whose output is a value, so that the value is computed once and shown with the saga. With [UndoBy], a
+// saga can begin by owing something.
+func Let[T any](f *Flow, name string, value Value[T], options ...Option) Value[T] {
+	return Value[T]{f.add(saga.Step{Set: f.use(name, value)}, name, options)}
+}
+
 // ForEach runs the body's steps once for each item, one item at a time unless [Concurrency] says otherwise. The body
 // returns the output of one of its steps, or the zero Value; ForEach gives the list of those.
 func ForEach[Item, Out any](f *Flow, list Value[[]Item], body func(f *Flow, item Value[Item]) Value[Out], options ...Option) Value[[]Out] {

@@ -16,7 +16,7 @@ type Definition struct {
 	Output any
 }
 
-// Step is one step or group of steps. Exactly one of Do, Wait, Sleep, SleepExpr, Emit, Fail, Steps and Parallel is set.
+// Step is one step or group of steps. Exactly one of Do, Wait, Sleep, SleepExpr, Emit, Fail, Set, Steps and Parallel is set.
 type Step struct {
 	Name string
 	// When is an expression; the step is skipped if it is false.
@@ -34,8 +34,10 @@ type Step struct {
 	SleepExpr string
 	Emit      *Emit
 	Fail      *Fail
-	Steps     []Step
-	Parallel  []Step
+	// Set is a template whose value is the step's output.
+	Set      any
+	Steps    []Step
+	Parallel []Step
 
 	// With is a template for the data of a Do or an Emit. Nil means the item, or else the saga's input.
 	With any

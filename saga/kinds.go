@@ -21,7 +21,7 @@ type shape struct{ open, close, caption string }
 
 // kinds is the table of the kinds of step.
 func (s *Step) kinds() []kind {
-	return []kind{s.doKind(), s.waitKind(), s.sleepKind(), s.emitKind(), s.failKind(),
+	return []kind{s.doKind(), s.waitKind(), s.sleepKind(), s.emitKind(), s.failKind(), s.setKind(),
 		groupKind("steps", "Runs these one after another.", &s.Steps),
 		groupKind("parallel", "Runs these at the same time.", &s.Parallel),
 	}
@@ -93,6 +93,15 @@ func (s *Step) failKind() kind {
 		k.shape = shape{"{{", "}}", "fail with " + s.Fail.Code}
 	}
 	return k
+}
+
+func (s *Step) setKind() kind {
+	return kind{
+		key: data("set", "Gives this value as the step's output.", &s.Set).added(), given: s.Set != nil,
+		settings: []string{"compensate"},
+		check:    func(v *validator, at place, here sight) { v.template(at, s.Set, here) },
+		shape:    shape{"(", ")", "set a value"},
+	}
 }
 
 func groupKind(name, doc string, children *[]Step) kind {

@@ -32,6 +32,7 @@ var kinds = map[plan.Kind]kind{
 	plan.Sleep:    sleepKind{},
 	plan.Emit:     emitKind{},
 	plan.Fail:     failKind{},
+	plan.Set:      setKind{},
 	plan.Sequence: sequenceKind{},
 	plan.Parallel: parallelKind{},
 	plan.Each:     eachKind{},

@@ -211,7 +211,7 @@ func (r *referee) awaitsUndo(name string) bool {
 		return false
 	case step.Undo != nil && s.Compensate.OnError == saga.Continue && (step.Undo.Stage == machine.UndoFailed || step.Undo.Call != nil && step.Undo.Call.Round > 0):
 		return false
-	case s.Wait != "":
+	case s.Wait != "" || s.Set != nil:
 		return step.Status == machine.Succeeded
 	case s.Emit != nil:
 		return step.Effect == machine.Happened

@@ -18,6 +18,7 @@ const (
 	Sleep    Kind = "sleep"
 	Emit     Kind = "emit"
 	Fail     Kind = "fail"
+	Set      Kind = "set"
 	Sequence Kind = "steps"
 	Parallel Kind = "parallel"
 	Each     Kind = "for_each"
@@ -40,6 +41,8 @@ func (c *compiler) fillKind(n *Node, s saga.Step) bool {
 		n.Policy = newPolicy(s.Timeout, s.Deadline, s.Retry, saga.Retry{})
 	case s.Fail != nil:
 		n.Kind, n.Value = Fail, c.template(map[string]any{"code": s.Fail.Code, "message": s.Fail.Message, "details": s.Fail.Details})
+	case s.Set != nil:
+		n.Kind, n.Value = Set, c.template(s.Set)
 	case len(s.Steps) > 0:
 		c.group(n, Sequence, s.Rollback, s.Steps)
 	case len(s.Parallel) > 0:

@@ -94,6 +94,10 @@ func (g *generator) step(at place) saga.Step {
 		g.recovery(&s, pick(g.Rand, Services()...)+"."+Cleanup)
 	case kind == 9 && g.oneIn(2):
 		s.Fail = &saga.Fail{Code: "planned"}
+	case kind == 10:
+		s.Set = "${input.items}"
+		g.recovery(&s, pick(g.Rand, Services()...)+"."+Cleanup)
+		s.OnError = saga.OnError{}
 	default:
 		g.call(&s, at)
 	}

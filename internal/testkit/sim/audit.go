@@ -62,7 +62,7 @@ func (t *trial) auditStep(s *machine.State, name string, step *machine.Step) {
 	inTime, owed := step.Status == machine.Succeeded, slices.Contains(s.Owed, name)
 	// The compensation of a wait or an emit is a step of its own.
 	cleanups := t.account(name + "/undo").effects
-	happened := a.effects > 0 || (source.Wait != "" && inTime)
+	happened := a.effects > 0 || ((source.Wait != "" || source.Set != nil) && inTime)
 	stands := happened && a.refunds+cleanups == 0
 	givenUp := s.RollingBack || (s.Status == events.Abandoned && !s.Pivoted && s.Steps[0].Status != machine.Succeeded)
 	stillTried := s.Status == events.Stuck && (step.Status == machine.Running || (step.Blocked && s.Pivoted))
