@@ -2,6 +2,7 @@ package integration
 
 import (
 	"cmp"
+	"encoding/json"
 	"flag"
 	"go/ast"
 	"go/parser"
@@ -13,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sagajet/sagajet/saga"
 )
 
 var recordFields = flag.Bool("record-fields", false, "add today's JSON fields to testdata/fields.txt")
@@ -28,16 +31,42 @@ var formatPackages = map[string]string{
 
 // formerNames are the names that types were recorded under before they were renamed or moved.
 var formerNames = map[string]string{
-	"internal/machine Phase": "internal/machine State",
+	"internal/machine Phase":       "internal/machine State",
 	"internal/store storedCurrent": "internal/catalog storedCurrent",
 	"internal/store storedVersion": "internal/catalog storedVersion",
 	"internal/store memberList":    "internal/members list",
 	"internal/store Parked":        "internal/parked Message",
 }
 
+// definitionMaps are the maps of a definition, by where the schema has them.
+var definitionMaps = map[string]string{
+	"sagaForm": "", "defaultsForm": "/properties/defaults", "triggerForm": "/$defs/trigger", "stepForm": "/$defs/step",
+	"emitForm": "/$defs/step/properties/emit", "failForm": "/$defs/step/properties/fail", "retryForm": "/$defs/step/properties/retry",
+	"longCompensation": "/$defs/step/properties/compensate", "longOnError": "/$defs/step/properties/on_error",
+}
+
+// definitionKeys returns "saga Map key" for each key of a definition. They come from a table, not from tagged fields.
+func definitionKeys(t *testing.T) map[string]bool {
+	keys := map[string]bool{}
+	for name, pointer := range definitionMaps {
+		var at map[string]any
+		must(t, json.Unmarshal(saga.Schema(), &at))
+		for _, part := range strings.Split(pointer, "/")[1:] {
+			at = at[part].(map[string]any)
+		}
+		if forms, ok := at["anyOf"].([]any); ok {
+			at = forms[len(forms)-1].(map[string]any)
+		}
+		for key := range at["properties"].(map[string]any) {
+			keys["saga "+name+" "+key] = true
+		}
+	}
+	return keys
+}
+
 // jsonFields returns "package Type field" for each tagged field of a named type.
 func jsonFields(t *testing.T) map[string]bool {
-	fields := map[string]bool{}
+	fields := definitionKeys(t)
 	for dir, recordedAs := range formatPackages {
 		paths, err := filepath.Glob(filepath.Join("..", dir, "*.go"))
 		must(t, err)
