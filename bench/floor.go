@@ -123,7 +123,7 @@ func relayInputs(parent context.Context, js jetstream.JetStream, scripts []scrip
 	if p.bucket, err = bus.OpenBucket(ctx, jet.StateBucket(namespace)); err != nil {
 		return err
 	}
-	err = jet.Follow(ctx, bus.JournalStream(), []string{namespace.Prefix() + "in.>"}, 1, nil, func(m jet.Message) error {
+	err = jet.Follow(ctx, bus.JournalStream(), []string{namespace.Prefix() + "in.>"}, 1, nil, nil, func(m jet.Message) error {
 		p.play(p.skipOthers(readBaton(m.Data)), nil)
 		return nil
 	})

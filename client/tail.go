@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -73,7 +74,7 @@ func (c *Client) Tail(ctx context.Context, tail TailRequest, visit func(Message)
 	if len(tail.Status) > 0 {
 		filter = conn.Namespace.Lifecycle("*", "*")
 	}
-	return jet.Follow(ctx, conn.JournalStream(), []string{filter}, from, nil, func(m jet.Message) error {
+	return jet.Follow(ctx, conn.JournalStream(), []string{filter}, from, slog.Default(), nil, func(m jet.Message) error {
 		route, _ := conn.Namespace.Route(m.Subject)
 		if !slices.Contains(tailKinds, route.Kind) || (len(tail.Kinds) > 0 && !slices.Contains(tail.Kinds, route.Kind)) ||
 			(tail.Service != "" && tail.Service != route.Service) {

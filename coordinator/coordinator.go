@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/internal/nats/store"
+	"github.com/sagajet/sagajet/internal/ops/stall"
 )
 
 // minMaxPayload is NATS's default, which the limits on what a saga carries are made to fit.
@@ -32,6 +34,10 @@ type Coordinator struct {
 	ready   chan struct{}
 	onReady func()
 	serving atomic.Bool
+
+	// found is what the last look for a stall found, and lostTouch is set while the lease cannot be renewed.
+	found, lostTouch atomic.Pointer[stall.Stall]
+	warnings         warnings
 }
 
 // New checks the configuration and the definitions. It does not touch the server.
@@ -43,11 +49,12 @@ func New(js jetstream.JetStream, config Config) (*Coordinator, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	observer, err := newObserver(config)
-	if err != nil {
+	c := &Coordinator{js: js, config: config, warnings: newWarnings(config.Logger.Handler()), ready: make(chan struct{})}
+	c.config.Logger = slog.New(c.warnings)
+	var err error
+	if c.observer, err = newObserver(c.config, c.stalled); err != nil {
 		return nil, err
 	}
-	c := &Coordinator{js: js, config: config, observer: observer, ready: make(chan struct{})}
 	c.onReady = sync.OnceFunc(func() {
 		c.serving.Store(true)
 		close(c.ready)
@@ -58,8 +65,8 @@ func New(js jetstream.JetStream, config Config) (*Coordinator, error) {
 // Ready is closed once the definitions are stored and sagas are being run.
 func (c *Coordinator) Ready() <-chan struct{} { return c.ready }
 
-// Serving reports whether the coordinator is ready, and in touch with NATS.
-func (c *Coordinator) Serving() bool { return c.serving.Load() && c.js.Conn().IsConnected() }
+// Serving reports whether the coordinator is ready, and sagas are moving. [Coordinator.Health] says why not.
+func (c *Coordinator) Serving() bool { return c.Health() == nil }
 
 // Run sets the installation up if it is new, and runs sagas until ctx ends. Then it hands its partitions over and
 // returns nil. It waits for NATS and rides out its outages; it fails only on what waiting cannot mend, such as unsafe
@@ -74,7 +81,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	}
 	defer c.store.Close()
 	group, running := errgroup.WithContext(ctx)
-	for _, work := range []func(context.Context) error{c.share, c.runTriggers, c.runEmits, c.runGauges} {
+	for _, work := range []func(context.Context) error{c.share, c.runTriggers, c.runEmits, c.runGauges, c.watchHealth} {
 		group.Go(func() error { return unlessStopped(running, work(running)) })
 	}
 	return group.Wait()
@@ -111,6 +118,9 @@ func (c *Coordinator) setUp(ctx context.Context) error {
 	if _, err := s.Catalog.All(ctx); errors.Is(err, record.ErrNewer) {
 		return jet.Permanent(err)
 	}
+	if err := c.makeEmitConsumer(ctx); err != nil {
+		return err
+	}
 	if err := jet.Retune(ctx, c.js, ns); err != nil {
 		return err
 	}
@@ -128,7 +138,7 @@ func (c *Coordinator) define(ctx context.Context) error {
 	}
 	defer definer.Close()
 	stored, err := definer.Define(ctx, client.DefineRequest{Definitions: c.config.Definitions, CreateStreams: c.config.CreateStreams})
-	if errors.Is(err, client.ErrInvalid) {
+	if errors.Is(err, client.ErrInvalid) || errors.Is(err, jet.ErrLimit) {
 		return jet.Permanent(err)
 	}
 	for _, def := range stored {

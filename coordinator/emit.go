@@ -22,11 +22,9 @@ import (
 // stream of somebody else's holds up no partition.
 func (c *Coordinator) runEmits(ctx context.Context) error {
 	const concurrency = 64
-	ns := c.config.namespace()
 	var emits errgroup.Group
 	emits.SetLimit(concurrency)
-	config := jet.DurableConfig("sagajet_"+ns.String()+"_emit", ns.Command(events.EmitService), true)
-	err := jet.Consume(ctx, c.js, config, concurrency, c.config.Logger, func(msg jetstream.Msg) {
+	err := jet.Consume(ctx, c.js, c.emitConsumer(), concurrency, c.config.Logger, func(msg jetstream.Msg) {
 		emits.Go(func() error {
 			c.answerEmit(ctx, msg.Data())
 			_ = msg.Ack() // an emit with no answer is sent again after its timeout
@@ -34,6 +32,11 @@ func (c *Coordinator) runEmits(ctx context.Context) error {
 		})
 	})
 	return errors.Join(err, emits.Wait())
+}
+
+func (c *Coordinator) emitConsumer() jetstream.ConsumerConfig {
+	ns := c.config.namespace()
+	return jet.DurableConfig(jet.EmitConsumer(ns), ns.Command(events.EmitService), true)
 }
 
 func (c *Coordinator) answerEmit(ctx context.Context, body []byte) {

@@ -10,6 +10,7 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/engine"
 	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/ops/stall"
 	"github.com/sagajet/sagajet/internal/ops/telemetry"
 )
 
@@ -23,13 +24,13 @@ type observer struct {
 	spans   *telemetry.Spans
 }
 
-func newObserver(config Config) (o *observer, err error) {
+func newObserver(config Config, stalled func() *stall.Stall) (o *observer, err error) {
 	o = &observer{log: config.Logger, quota: rate.NewLimiter(rate.Every(time.Second), 50)}
 	if config.TracerProvider != nil {
 		o.spans = telemetry.NewSpans(config.TracerProvider)
 	}
 	if config.Registerer != nil {
-		o.metrics, err = telemetry.NewMetrics(config.Registerer)
+		o.metrics, err = telemetry.NewMetrics(config.Registerer, stalled)
 	}
 	return o, err
 }

@@ -110,7 +110,7 @@ func (c *Coordinator) read(ctx context.Context, e *engine.Engine, owned []int, f
 		_, err := c.store.Confirm(ctx, last)
 		return err
 	}
-	return jet.Follow(ctx, c.store.JournalStream(), filters, from, stillThere, func(m jet.Message) error {
+	return jet.Follow(ctx, c.store.JournalStream(), filters, from, c.config.Logger, stillThere, func(m jet.Message) error {
 		entry := &engine.Entry{Subject: m.Subject, Body: m.Data, Seq: m.Seq, Stored: m.Time}
 		e.Read(entry)
 		select {

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 
 	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/ops/stall"
 )
 
 const (
 	pollMembers = 200 * time.Millisecond
-	// A lease that cannot be renewed for outOfTouch makes the coordinator report that it is not serving.
-	outOfTouch = 5 * time.Second
 )
 
 // term is the time for which this coordinator runs one set of partitions.
@@ -53,6 +53,7 @@ func (c *Coordinator) share(ctx context.Context) error {
 		defer cancel()
 		_ = c.store.Leave(leaving, c.config.ID) // the lease runs out by itself
 	}()
+	warnings := rate.Sometimes{Interval: 10 * time.Second}
 	for renewed := time.Now(); ; {
 		asking, cancel := context.WithTimeout(ctx, time.Second)
 		owned, lapsed, err := c.store.RenewLease(asking, c.config.ID)
@@ -61,19 +62,18 @@ func (c *Coordinator) share(ctx context.Context) error {
 		case jet.IsPermanent(err) || errors.Is(err, nats.ErrConnectionClosed):
 			return err
 		case err != nil:
-			if time.Since(renewed) > outOfTouch && c.serving.Swap(false) {
-				c.config.Logger.Warn("out of touch with NATS", "cause", err)
+			if time.Since(renewed) > briefOutage {
+				c.lostTouch.Store(stall.New(stall.NATS, "the coordinator cannot renew its lease: %v", err))
+				warnings.Do(func() { c.config.Logger.Warn("out of touch with NATS", "cause", err) })
 			}
 		case current == nil || lapsed || !slices.Equal(owned, current.owned):
 			current.end()
 			current, renewed = c.beginTerm(ctx, owned), time.Now()
 		default:
 			renewed = time.Now()
-			select {
-			case <-c.ready:
-				c.serving.Store(true)
-			default:
-			}
+		}
+		if err == nil {
+			c.lostTouch.Store(nil)
 		}
 		var ended <-chan struct{}
 		if current != nil {

@@ -28,6 +28,15 @@ groups:
           summary: No coordinator is up and in touch with NATS
           action: "coordinator doctor"
 
+      - alert: SagasNotMoving
+        # The reason may change during one outage, so it does not split the alert.
+        expr: max(sagajet_stalled) > 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: 'Sagas are not moving:{{ range query "max by (reason) (sagajet_stalled) > 0" }} {{ .Labels.reason }}{{ end }}'
+          action: "coordinator doctor"
+
       - alert: CoordinatorsBehind
         expr: max(sagajet_journal_lag_seconds) > 60
         for: 5m

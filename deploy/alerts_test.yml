@@ -18,3 +18,17 @@ tests:
       - expr: count(ALERTS{alertname="NoCoordinator",alertstate="firing"})
         eval_time: 8m
         exp_samples: [{labels: '{}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'sagajet_stalled{reason="inputs",instance="a"}', values: "0 1 0 0"}
+      - {series: 'sagajet_stalled{reason="full",instance="a"}', values: "0 0 1 0"}
+      - {series: 'sagajet_stalled{reason="full",instance="b"}', values: "0 0 0 0"}
+    alert_rule_test:
+      - {alertname: SagasNotMoving, eval_time: 1m, exp_alerts: []}
+      - alertname: SagasNotMoving
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations: {summary: "Sagas are not moving: full", action: coordinator doctor}
+      - {alertname: SagasNotMoving, eval_time: 3m, exp_alerts: []}

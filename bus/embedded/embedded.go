@@ -2,6 +2,7 @@
 package embedded
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -35,9 +37,11 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Server is a running NATS server, with a connection to it.
+// Server is a running NATS server, with a connection to it. If a write to its disk fails, as when that is full, it
+// restarts on the same address once the disk takes writes again.
 type Server struct {
-	nats    *server.Server
+	nats    atomic.Pointer[server.Server]
+	url     string
 	js      jetstream.JetStream
 	cleanup []func()
 	once    sync.Once
@@ -58,10 +62,14 @@ func Start(config Config) (_ *Server, err error) {
 	if options.StoreDir, err = s.claimDir(config.Dir); err != nil {
 		return nil, err
 	}
-	if err := s.run(options, config.Logger); err != nil {
+	log := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	logs, err := s.run(options, log)
+	if err != nil {
 		return nil, err
 	}
-	conn, err := nats.Connect("", nats.InProcessServer(s.nats), nats.MaxReconnects(-1),
+	s.url, options.Port = s.nats.Load().ClientURL(), s.nats.Load().Addr().(*net.TCPAddr).Port
+	s.cleanup = append(s.cleanup, s.shutDown, s.superviseInBackground(options, logs))
+	conn, err := nats.Connect("", nats.InProcessServer(inProcess{s}), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond),
 		nats.UserInfo(config.User, config.Password), nats.Token(config.Token))
 	if err != nil {
 		return nil, err
@@ -126,31 +134,51 @@ func (s *Server) claimDir(dir string) (_ string, err error) {
 	return dir, nil
 }
 
-func (s *Server) run(options *server.Options, log *slog.Logger) (err error) {
-	if s.nats, err = server.NewServer(options); err != nil {
-		return err
+// run starts NATS, and returns when it takes connections.
+func (s *Server) run(options *server.Options, log *slog.Logger) (*logAdapter, error) {
+	// On a full disk NATS would start without the streams that it cannot open.
+	if err := tryDisk(options.StoreDir); err != nil {
+		return nil, err
+	}
+	started, err := server.NewServer(options.Clone())
+	if err != nil {
+		return nil, err
 	}
 	logs := newLogAdapter(log)
-	s.nats.SetLogger(logs, false, false)
-	s.nats.Start()
-	s.cleanup = append(s.cleanup, func() {
-		s.nats.Shutdown()
-		s.nats.WaitForShutdown()
-	})
+	started.SetLogger(logs, false, false)
+	started.Start()
+	s.nats.Store(started)
 	for {
 		select {
 		case cause := <-logs.fatal:
-			return fmt.Errorf("starting NATS: %s", cause)
+			s.shutDown()
+			return nil, fmt.Errorf("starting NATS: %s", cause)
 		default:
 		}
-		if s.nats.ReadyForConnections(50 * time.Millisecond) {
-			return nil
+		if started.ReadyForConnections(50 * time.Millisecond) {
+			return logs, nil
 		}
 	}
 }
 
+func (s *Server) shutDown() {
+	s.nats.Load().Shutdown()
+	s.nats.Load().WaitForShutdown()
+}
+
+// inProcess connects to whichever NATS server is running now.
+type inProcess struct{ *Server }
+
+func (p inProcess) InProcessConn() (net.Conn, error) {
+	current := p.nats.Load()
+	if !current.Running() {
+		return nil, errors.New("the embedded server is restarting")
+	}
+	return current.InProcessConn()
+}
+
 // URL returns the address for other processes to connect to.
-func (s *Server) URL() string { return s.nats.ClientURL() }
+func (s *Server) URL() string { return s.url }
 
 // JetStream returns a connection to the server that does not go through the network.
 func (s *Server) JetStream() jetstream.JetStream { return s.js }

@@ -13,8 +13,8 @@ type doctorCmd struct {
 }
 
 func (doctorCmd) Help() string {
-	return `It checks durability, the streams' settings, space, lag, sagas that need a person, and actions that definitions need
-but nobody serves. It exits 1 if it finds a problem, and 0 if there are only warnings.
+	return `It checks durability, the streams' settings, space, lag, whether sagas are moving, sagas that need a person, and
+actions that definitions need but nobody serves. It exits 1 if it finds a problem, and 0 if there are only warnings.
 
 Examples:
 

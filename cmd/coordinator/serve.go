@@ -199,7 +199,7 @@ func (s *serving) newServices(js jetstream.JetStream) ([]service, error) {
 	if err == nil && s.web != nil {
 		err = s.web.Attach(js)
 	}
-	return append([]service{{"the coordinator", c.Run, c.Serving}}, bridges...), err
+	return append([]service{{name: "the coordinator", run: c.Run, ready: c.Serving, health: c.Health}}, bridges...), err
 }
 
 func (s *serving) ready() error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -18,13 +19,20 @@ type service struct {
 	// run returns nil once ctx has ended and the service has stopped.
 	run   func(ctx context.Context) error
 	ready func() bool
+	// health, if set, says why the service is not ready.
+	health func() error
 }
 
 func notReady(services []service) error {
 	for _, s := range services {
-		if !s.ready() {
-			return fmt.Errorf("%s is not ready", s.name)
+		if s.ready() {
+			continue
 		}
+		unready := fmt.Errorf("%s is not ready", s.name)
+		if s.health != nil {
+			return cmp.Or(s.health(), unready)
+		}
+		return unready
 	}
 	return nil
 }

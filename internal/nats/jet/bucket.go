@@ -133,7 +133,7 @@ func (k *Bucket) Scan(ctx context.Context, r Range, visit func(Entry) error) err
 func (k *Bucket) Count(ctx context.Context, filter string) (uint64, error) {
 	ctx, cancel := Bounded(ctx)
 	defer cancel()
-	consumer, err := k.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+	consumer, err := createConsumer(ctx, k.stream, jetstream.ConsumerConfig{
 		FilterSubject: k.prefix + filter, AckPolicy: jetstream.AckNonePolicy,
 		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Second,
 	})

@@ -52,7 +52,12 @@ func Open(ctx context.Context, js jetstream.JetStream, ns events.Namespace) (*Bu
 	}
 	b := &Bus{JS: js, Namespace: ns, Layout: layout, stream: stream}
 	b.clock.observe(info.TimeStamp, asked)
+	home := &domain{bus: b}
+	if err := home.learn(ctx); err != nil {
+		return nil, fmt.Errorf("opening the journal: %w", err)
+	}
 	b.Journal = b.newWriter()
+	b.Journal.home = home
 	return b, nil
 }
 

@@ -34,7 +34,7 @@ func Durable(ctx context.Context, js jetstream.JetStream, config jetstream.Consu
 	}
 	consumer, err := stream.Consumer(ctx, config.Durable)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return stream.CreateConsumer(ctx, config)
+		return createConsumer(ctx, stream, config)
 	}
 	return consumer, err
 }
@@ -54,8 +54,7 @@ func Consume(ctx context.Context, js jetstream.JetStream, config jetstream.Consu
 		if err != nil {
 			return errors.New(err.Error()) // a stream that is missing may be made again, so nothing else is permanent
 		}
-		messages, err := consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullHeartbeat(heartbeat),
-			jetstream.WithMessagesErrOnMissingHeartbeat(true))
+		messages, err := consumer.Messages(pullOptions(consumer, prefetch, PullBytes(js.Conn()))...)
 		if err != nil {
 			return err
 		}

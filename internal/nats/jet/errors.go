@@ -85,7 +85,6 @@ func Backoff(ctx context.Context) backoff.BackOff {
 // Persist calls try until it succeeds, fails for good, or ctx ends. Each call has a bounded time.
 // While it waits it logs what, now and then; log may be nil.
 func Persist(ctx context.Context, log *slog.Logger, what string, try func(context.Context) error) error {
-	var logged time.Time
 	var last error
 	err := backoff.RetryNotify(func() error {
 		once, cancel := context.WithTimeout(ctx, 2*RequestTimeout)
@@ -95,12 +94,7 @@ func Persist(ctx context.Context, log *slog.Logger, what string, try func(contex
 			return Permanent(last)
 		}
 		return last
-	}, Backoff(ctx), func(err error, _ time.Duration) {
-		if log != nil && time.Since(logged) > 10*time.Second {
-			logged = time.Now()
-			log.Warn(what, "cause", err)
-		}
-	})
+	}, Backoff(ctx), warnNowAndThen(log, what))
 	if IsPermanent(last) {
 		return last // with what was wrapped around the mark
 	}
@@ -108,4 +102,15 @@ func Persist(ctx context.Context, log *slog.Logger, what string, try func(contex
 		return fmt.Errorf("%w: %w", last, ctx.Err())
 	}
 	return err
+}
+
+// warnNowAndThen logs the failures of a loop that retries, at most one in ten seconds. Log may be nil.
+func warnNowAndThen(log *slog.Logger, what string) backoff.Notify {
+	var logged time.Time
+	return func(err error, _ time.Duration) {
+		if log != nil && time.Since(logged) > 10*time.Second {
+			logged = time.Now()
+			log.Warn(what, "cause", err)
+		}
+	}
 }

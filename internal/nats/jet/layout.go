@@ -50,6 +50,9 @@ func BucketStream(bucket string) string { return "KV_" + bucket }
 // ServiceConsumer returns the name of the journal consumer that a service's instances share.
 func ServiceConsumer(service string) string { return "service_" + service }
 
+// EmitConsumer returns the name of the journal consumer from which coordinators take emit steps.
+func EmitConsumer(ns events.Namespace) string { return "sagajet_" + ns.String() + "_emit" }
+
 func readLayout(config jetstream.StreamConfig) (Layout, error) {
 	version, _ := strconv.Atoi(config.Metadata[metaLayout])
 	partitions, _ := strconv.Atoi(config.Metadata[metaPartitions])
@@ -78,6 +81,10 @@ func Hazards(c jetstream.StreamConfig) []string {
 		{c.Discard != jetstream.DiscardNew, "it evicts old messages when full (set discard to new)"},
 		{c.MaxBytes <= 0, "it has no size limit, so starts cannot be refused in time (set max bytes)"},
 		{c.MaxAge > 0 && !strings.Contains(c.Name, "_guard_"), "it expires messages by age (unset max age)"},
+		{c.MaxMsgs > 0, "it has a limit in messages, so starts cannot be refused in time (unset max_msgs)"},
+		{c.MaxMsgSize > 0 && c.MaxMsgSize < 1<<20, "it refuses messages of under 1 MiB (unset max_msg_size)"},
+		{c.SubjectTransform != nil, "it changes subjects (unset subject_transform)"},
+		{c.ConsumerLimits.InactiveThreshold > 0, "it deletes consumers that are idle (unset consumer_limits.inactive_threshold)"},
 		{c.NoAck, "it does not acknowledge writes (unset no ack)"},
 		{c.DenyPurge || c.DenyDelete || c.Sealed, "it cannot be trimmed (recreate it with purge and delete allowed)"},
 		{!c.AllowAtomicPublish, "it refuses atomic batches (allow atomic publish)"},

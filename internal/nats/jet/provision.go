@@ -60,8 +60,8 @@ func Provision(ctx context.Context, js jetstream.JetStream, ns events.Namespace,
 		return Permanent(fmt.Errorf("stream %s exists, but its bucket %s or %s is missing: restore all three from one backup",
 			journal.Config.Name, StateBucket(ns), MetaBucket(ns)))
 	}
-	if journal != nil {
-		return nil
+	if err := CheckAlone(ctx, js, ns); err != nil || journal != nil {
+		return err
 	}
 	return create(ctx, js, ns, s)
 }
@@ -98,9 +98,9 @@ func createStream(ctx context.Context, js jetstream.JetStream, config jetstream.
 	switch {
 	case err == nil || errors.Is(err, jetstream.ErrStreamNameAlreadyInUse):
 		return nil
-	case hasCode(err, codeStorageExceeded):
-		return Permanent(fmt.Errorf("the server cannot reserve %d MiB for stream %s: give it more storage, or lower the max bytes: %w",
-			config.MaxBytes>>20, config.Name, err))
+	case errors.Is(NameLimit(err), ErrLimit):
+		return Permanent(fmt.Errorf("the server cannot reserve %d MiB for stream %s, with %d replicas: %w",
+			config.MaxBytes>>20, config.Name, config.Replicas, NameLimit(err)))
 	case hasCode(err, codeReplicasUnsupported):
 		return Permanent(fmt.Errorf("%d replicas need a cluster of that many servers: %w", config.Replicas, err))
 	}

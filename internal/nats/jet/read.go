@@ -3,6 +3,7 @@ package jet
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -30,6 +31,9 @@ type Range struct {
 	To uint64
 	// HeadersOnly leaves the data out.
 	HeadersOnly bool
+
+	// pullBytes replaces usualPullBytes once a message has proved larger.
+	pullBytes int
 }
 
 // ErrStop is what a visitor returns to end a Scan with no error.
@@ -40,12 +44,16 @@ const (
 	heartbeat = time.Second
 	// catchUps bounds how often a scan follows a stream's end as it moves on.
 	catchUps = 3
+	// quietSpell is how long a reader that follows a stream hears nothing before it asks whether it has missed something.
+	quietSpell = 5 * heartbeat / 2
+	// moment is long enough for a message that is on its way to arrive.
+	moment = 250 * time.Millisecond
 )
 
 // reader is a short-lived consumer that notices gaps. Its user keeps the position, and makes a new one after an error.
 type reader struct {
 	stream    jetstream.Stream
-	info      *jetstream.ConsumerInfo
+	consumer  jetstream.Consumer
 	messages  jetstream.MessagesContext
 	delivered uint64
 	unwatch   func() bool
@@ -69,20 +77,22 @@ func openReader(ctx context.Context, stream jetstream.Stream, r Range, filters [
 	// A cluster may place the consumer on a server that has just died, and then never answers.
 	creating, cancel := context.WithTimeout(ctx, RequestTimeout/2)
 	defer cancel()
-	consumer, err := stream.CreateConsumer(creating, config)
+	consumer, err := createConsumer(creating, stream, config)
 	if err != nil {
 		return nil, err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(pullSize), jetstream.PullHeartbeat(heartbeat),
-		jetstream.WithMessagesErrOnMissingHeartbeat(true))
+	messages, err := consumer.Messages(pullOptions(consumer, pullSize, max(r.pullBytes, usualPullBytes))...)
 	if err != nil {
 		return nil, err
 	}
-	return &reader{stream: stream, info: consumer.CachedInfo(), messages: messages,
+	return &reader{stream: stream, consumer: consumer, messages: messages,
 		unwatch: context.AfterFunc(ctx, messages.Stop)}, nil
 }
 
-var errGap = errors.New("a delivery was lost")
+var (
+	errGap         = errors.New("a delivery was lost")
+	errUndelivered = errors.New("the server has a message that it does not deliver")
+)
 
 func (r *reader) next(opts ...jetstream.NextOpt) (Message, error) {
 	msg, err := r.messages.Next(opts...)
@@ -99,28 +109,70 @@ func (r *reader) next(opts ...jetstream.NextOpt) (Message, error) {
 	return Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp}, nil
 }
 
+// await is next for as long as it takes. A gap shows only when a later message comes, so after a quiet spell it asks
+// the server whether the last ones were lost.
+func (r *reader) await(ctx context.Context) (Message, error) {
+	for {
+		m, err := r.next(jetstream.NextMaxWait(quietSpell))
+		if !errors.Is(err, nats.ErrTimeout) {
+			return m, err
+		}
+		missing := r.missing(ctx)
+		if missing == nil {
+			continue
+		}
+		if m, err = r.next(jetstream.NextMaxWait(moment)); errors.Is(err, nats.ErrTimeout) {
+			err = missing
+		}
+		return m, err
+	}
+}
+
+// missing returns nil if the reader has had all that the server has for it.
+func (r *reader) missing(ctx context.Context) error {
+	ctx, cancel := Bounded(ctx)
+	defer cancel()
+	info, err := r.consumer.Info(ctx)
+	switch {
+	case err != nil:
+		return err
+	case info.Delivered.Consumer > r.delivered:
+		return errGap
+	case info.NumPending > 0:
+		return errUndelivered
+	}
+	return nil
+}
+
+// widen lets the next reader pull more bytes, in case that a message was too large for this one.
+func (r *Range) widen() {
+	const largestMessage = 64 << 20
+	r.pullBytes = min(4*max(r.pullBytes, usualPullBytes), 2*largestMessage)
+}
+
 func (r *reader) close() {
 	r.unwatch()
 	r.messages.Stop()
 	ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
 	defer cancel()
-	_ = r.stream.DeleteConsumer(ctx, r.info.Name) // the server drops it by itself, later
+	_ = r.stream.DeleteConsumer(ctx, r.consumer.CachedInfo().Name) // the server drops it by itself, later
 }
 
 // Follow visits in order the messages from a sequence on, as they are stored, until ctx ends or visit fails.
-// It rides out the server's absence. Before each new consumer it calls check, if set, with the next sequence.
-func Follow(ctx context.Context, stream jetstream.Stream, filters []string, from uint64,
+// It rides out the server's absence, and tells log, which may be nil.
+// Before each new consumer it calls check, if set, with the next sequence.
+func Follow(ctx context.Context, stream jetstream.Stream, filters []string, from uint64, log *slog.Logger,
 	check func(ctx context.Context, next uint64) error, visit func(Message) error,
 ) error {
-	from = max(from, 1)
+	rest := Range{From: max(from, 1)}
 	pause := Backoff(ctx)
-	return backoff.Retry(func() error {
+	return backoff.RetryNotify(func() error {
 		if check != nil {
-			if err := check(ctx, from); err != nil {
+			if err := check(ctx, rest.From); err != nil {
 				return err
 			}
 		}
-		r, err := openReader(ctx, stream, Range{From: from}, filters)
+		r, err := openReader(ctx, stream, rest, filters)
 		if errors.Is(err, nats.ErrConnectionClosed) {
 			return Permanent(err)
 		}
@@ -130,19 +182,22 @@ func Follow(ctx context.Context, stream jetstream.Stream, filters []string, from
 		defer r.close()
 		pause.Reset()
 		for {
-			m, err := r.next()
+			m, err := r.await(ctx)
+			if errors.Is(err, errUndelivered) {
+				rest.widen()
+			}
 			if err != nil {
 				return err
 			}
-			if m.Seq < from {
+			if m.Seq < rest.From {
 				continue
 			}
 			if err := visit(m); err != nil {
 				return Permanent(err)
 			}
-			from = m.Seq + 1
+			rest.From = m.Seq + 1
 		}
-	}, pause)
+	}, pause, warnNowAndThen(log, "waiting to read the journal"))
 }
 
 // Scan visits in order the messages of a range that are stored now. It ends with an error if it cannot be sure to
@@ -190,11 +245,14 @@ func (s *scan) run(ctx context.Context) error {
 	}
 	defer r.close()
 	for rounds, idle := 0, 0; ; {
-		m, err := r.next(jetstream.NextMaxWait(250 * time.Millisecond))
+		m, err := r.next(jetstream.NextMaxWait(moment))
 		switch {
 		case errors.Is(err, nats.ErrTimeout) && idle < 12:
 			idle++ // the last message may have been deleted meanwhile
 		case err != nil:
+			if errors.Is(err, nats.ErrTimeout) && errors.Is(r.missing(ctx), errUndelivered) {
+				s.widen()
+			}
 			return err
 		case s.To > 0 && m.Seq > s.To:
 			return nil

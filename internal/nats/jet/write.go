@@ -2,6 +2,7 @@ package jet
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -55,19 +56,26 @@ func (w *write) fill(msg *nats.Msg) *nats.Msg {
 	return msg
 }
 
-func readAck(msg *nats.Msg) (uint64, error) {
+var errForeignAck = errors.New("a stream in another domain acknowledged the write")
+
+// readAck checks the domain of a success if home is set. The server names none in a refusal.
+func readAck(msg *nats.Msg, home *domain) (uint64, error) {
 	if len(msg.Data) == 0 {
 		return 0, jetstream.ErrNoStreamResponse
 	}
 	var ack struct {
-		Error *jetstream.APIError `json:"error"`
-		Seq   uint64              `json:"seq"`
+		Error  *jetstream.APIError `json:"error"`
+		Seq    uint64              `json:"seq"`
+		Domain string              `json:"domain"`
 	}
 	if err := jsonx.Unmarshal(msg.Data, &ack); err != nil || (ack.Error == nil && ack.Seq == 0) {
 		return 0, fmt.Errorf("%w: it answered %.80q", ErrNoAnswer, bytes.TrimSpace(msg.Data))
 	}
 	if ack.Error != nil {
 		return 0, translate(ack.Error)
+	}
+	if home != nil && home.foreign(ack.Domain) {
+		return 0, errForeignAck
 	}
 	return ack.Seq, nil
 }

@@ -2,6 +2,7 @@ package jet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"sync"
@@ -33,15 +34,18 @@ type Done func(seq uint64, err error)
 type Writer struct {
 	conn    *nats.Conn
 	grouped bool
+	// home is set for the journal, whose subjects a stream in another domain may capture too.
+	home *domain
 
-	mu      sync.Mutex
-	sub     *nats.Subscription
-	inbox   string
-	serial  uint64
-	flights map[uint64]flight
-	queue   []write
-	timer   *time.Timer
-	closed  bool
+	mu       sync.Mutex
+	sub      *nats.Subscription
+	inbox    string
+	serial   uint64
+	flights  map[uint64]flight
+	queue    []write
+	timer    *time.Timer
+	closed   bool
+	failures failures
 	// batched is when a batch was last answered. first and last are when the queue began, and last grew.
 	batched, first, last time.Time
 	gathering            bool
@@ -249,7 +253,10 @@ func (w *Writer) sendEach(group []write) {
 }
 
 func (w *Writer) acknowledged(msg *nats.Msg) {
-	seq, err := readAck(msg)
+	seq, err := readAck(msg, w.home)
+	if errors.Is(err, errForeignAck) {
+		return
+	}
 	w.mu.Lock()
 	serial, _ := strconv.ParseUint(msg.Subject[len(w.inbox):], 36, 64)
 	f, ok := w.flights[serial]
@@ -260,6 +267,9 @@ func (w *Writer) acknowledged(msg *nats.Msg) {
 	if ok && err != nil && f.batch != nil && len(msg.Data) > 0 {
 		w.sendEach(f.batch)
 		ok = false
+	}
+	if ok {
+		w.failures.note(err)
 	}
 	w.flush()
 	w.unlock()
@@ -274,6 +284,7 @@ func (w *Writer) expire() {
 	for serial, f := range w.flights {
 		if time.Since(f.sent) > RequestTimeout {
 			delete(w.flights, serial)
+			w.failures.note(ErrNoAnswer)
 			w.fail(f, ErrNoAnswer)
 		}
 	}

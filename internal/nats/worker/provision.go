@@ -53,7 +53,7 @@ func EnsureConsumer(ctx context.Context, bus *jet.Bus, service string) (jetstrea
 		})
 	}
 	if err != nil {
-		return jetstream.ConsumerConfig{}, fmt.Errorf("consumer %s: %w", name, err)
+		return jetstream.ConsumerConfig{}, fmt.Errorf("consumer %s: %w", name, jet.NameLimit(err))
 	}
 	config := consumer.CachedInfo().Config
 	if config.FilterSubject != subject || config.AckPolicy != jetstream.AckExplicitPolicy || config.HeadersOnly {

@@ -31,16 +31,13 @@ func (s *server) pull(ctx context.Context, consumer jetstream.ConsumerConfig) er
 		return err
 	}
 	defer returnUnread(conn, sub, messages)
-	most := maxPull
-	if consumer.MaxRequestBatch > 0 {
-		most = min(most, consumer.MaxRequestBatch)
-	}
+	most, maxBytes := jet.FitPull(consumer, maxPull, jet.PullBytes(conn))
 	for {
 		batch := s.room.take(ctx, most)
 		if batch == 0 {
 			return ctx.Err()
 		}
-		err := conn.PublishRequest(subject, inbox, fmt.Appendf(nil, `{"batch":%d,"expires":%d}`, batch, pullExpiry))
+		err := conn.PublishRequest(subject, inbox, fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, batch, maxBytes, pullExpiry))
 		if err == nil {
 			batch, err = s.receive(ctx, messages, batch)
 		}
@@ -54,7 +51,7 @@ func (s *server) pull(ctx context.Context, consumer jetstream.ConsumerConfig) er
 func (s *server) receive(ctx context.Context, messages <-chan *nats.Msg, batch int) (int, error) {
 	silence := time.NewTimer(3 * pullExpiry)
 	defer silence.Stop()
-	for ; batch > 0; batch-- {
+	for batch > 0 {
 		var msg *nats.Msg
 		select {
 		case msg = <-messages:
@@ -67,13 +64,16 @@ func (s *server) receive(ctx context.Context, messages <-chan *nats.Msg, batch i
 				return batch, ctx.Err()
 			}
 		}
-		if msg.Reply == "" {
-			if status := msg.Header.Get("Status"); status != "408" {
-				return batch, fmt.Errorf("the server ended a pull: %s %s", status, msg.Header.Get("Description"))
-			}
-			break
+		switch status, why := msg.Header.Get("Status"), msg.Header.Get("Description"); {
+		case msg.Reply != "":
+			s.dispatch(msg)
+			batch--
+		case why == "Batch Completed": // of the pull before this one
+		case status == "408" || why == "Message Size Exceeds MaxBytes":
+			return batch, nil
+		default:
+			return batch, fmt.Errorf("the server ended a pull: %s %s", status, why)
 		}
-		s.dispatch(msg)
 	}
 	return batch, nil
 }

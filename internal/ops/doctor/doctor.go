@@ -59,6 +59,7 @@ func Examine(ctx context.Context, js jetstream.JetStream, ns events.Namespace, m
 		{"space", "", e.space},
 		{"journal", "the journal holds all that the state has applied", e.journal},
 		{"coordinators", "", e.coordinators},
+		{"moving", "sagas are moving, or have nothing to do", e.moving},
 		{"sagas", "no saga is stuck or owes anything, and no event is parked", e.sagas},
 		{"services", "every action that a definition needs is served", e.services},
 	} {

@@ -14,6 +14,7 @@ import (
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/internal/nats/worker"
+	"github.com/sagajet/sagajet/internal/ops/stall"
 )
 
 func (e *exam) coordinators(ctx context.Context) error {
@@ -31,6 +32,18 @@ func (e *exam) coordinators(ctx context.Context) error {
 		e.report(Problem, "read the coordinators' logs; if they are only busy, add one", "the coordinators are %d messages and %s behind", messages, age.Round(time.Second))
 	default:
 		e.report(Fine, "", "%d running, and keeping up: %s", len(live), strings.Join(live, ", "))
+	}
+	return err
+}
+
+// moving prefers a coordinator's word, since that knows more of the cause.
+func (e *exam) moving(ctx context.Context) error {
+	found, err := stall.Hear(ctx, e.js.Conn(), e.ns)
+	if err == nil && found == nil {
+		found, err = stall.Find(ctx, e.store)
+	}
+	if err == nil && found != nil {
+		e.report(Problem, found.Remedy(), "%v", found)
 	}
 	return err
 }

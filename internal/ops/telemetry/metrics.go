@@ -9,6 +9,7 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/ops/stall"
 )
 
 // Metrics has labels that come only from definitions and from fixed lists, never from ids or from services' codes.
@@ -20,8 +21,8 @@ type Metrics struct {
 	store                                          *storeGauges
 }
 
-// NewMetrics registers the metrics.
-func NewMetrics(registerer prometheus.Registerer) (*Metrics, error) {
+// NewMetrics registers the metrics. Stalled is asked at each scrape why sagas are not moving, and must not block.
+func NewMetrics(registerer prometheus.Registerer, stalled func() *stall.Stall) (*Metrics, error) {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: "sagajet", Name: name, Help: help}, labels)
 	}
@@ -46,6 +47,16 @@ func NewMetrics(registerer prometheus.Registerer) (*Metrics, error) {
 	var err error
 	for _, c := range []prometheus.Collector{m.started, m.changed, m.retries, m.compensations, m.late, m.steps, m.sagas, m.passedOver, m.partitions, m.store} {
 		err = errors.Join(err, registerer.Register(c))
+	}
+	for _, kind := range stall.Kinds {
+		err = errors.Join(err, registerer.Register(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "sagajet_stalled", Help: "1 while sagas are not moving for this reason.", ConstLabels: prometheus.Labels{"reason": string(kind)},
+		}, func() float64 {
+			if found := stalled(); found != nil && found.Kind == kind {
+				return 1
+			}
+			return 0
+		})))
 	}
 	return m, err
 }

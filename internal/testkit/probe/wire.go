@@ -48,7 +48,7 @@ func Open(ctx context.Context, bus *jet.Bus, service string) (*Wire, error) {
 	filters := []string{bus.Namespace.Prefix() + "in.*.result." + service}
 	go func() {
 		defer close(w.ended)
-		w.err = jet.Follow(ctx, bus.JournalStream(), filters, info.State.LastSeq+1, nil, w.receive)
+		w.err = jet.Follow(ctx, bus.JournalStream(), filters, info.State.LastSeq+1, nil, nil, w.receive)
 	}()
 	return w, nil
 }
