@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -28,6 +29,11 @@ type Subscription struct {
 
 // Subscriber reads events durably.
 type Subscriber struct {
+	// OnLoss, if set before Run, is called when lifecycle events were trimmed from the journal before they were read.
+	// That is logged as an error in any case.
+	OnLoss func()
+
+	stream string
 	js     jetstream.JetStream
 	config jetstream.ConsumerConfig
 	log    *slog.Logger
@@ -46,12 +52,17 @@ func Subscribe(ctx context.Context, js jetstream.JetStream, s Subscription) (*Su
 	if has := consumer.CachedInfo().Config.FilterSubject; has != s.Subject {
 		return nil, fmt.Errorf("subscription %s exists, and reads %q: choose another name for %q", s.Name, has, s.Subject)
 	}
-	return &Subscriber{js, config, cmp.Or(s.Logger, slog.Default()).With("subscription", s.Name)}, nil
+	return &Subscriber{stream: consumer.CachedInfo().Stream, js: js, config: config, log: cmp.Or(s.Logger, slog.Default()).With("subscription", s.Name)}, nil
 }
 
 // Run hands events to handle, one at a time and each at least once, until ctx ends. After an error or a panic the
 // event comes again, later each time, and others go on meanwhile. A message that is no CloudEvent is logged and passed over.
 func (s *Subscriber) Run(ctx context.Context, handle func(context.Context, Event) error) error {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	watching.Go(func() { s.watchForLoss(ctx) })
 	return jet.Consume(ctx, s.js, s.config, 1, s.log, func(msg jetstream.Msg) {
 		// An acknowledgement that is lost only means that the event comes again.
 		e, err := cloudevent.Read(msg.Headers(), msg.Data())
@@ -67,6 +78,28 @@ func (s *Subscriber) Run(ctx context.Context, handle func(context.Context, Event
 		}
 		_ = msg.Ack()
 	})
+}
+
+// watchForLoss looks for the mark that a coordinator leaves on a subscription when it trims unread events.
+func (s *Subscriber) watchForLoss(ctx context.Context) {
+	tell := func() {
+		s.log.Error("events were lost: the journal's retention passed before this subscription had read them")
+		if s.OnLoss != nil {
+			s.OnLoss()
+		}
+	}
+	for ctx.Err() == nil {
+		// Run reports an outage, and the mark stays until it can be read.
+		asking, cancel := jet.Bounded(ctx)
+		if consumer, err := s.js.Consumer(asking, s.stream, s.config.Durable); err == nil {
+			_ = jet.TakeLoss(asking, s.js, consumer.CachedInfo(), tell)
+		}
+		cancel()
+		select {
+		case <-ctx.Done():
+		case <-time.After(5 * time.Second):
+		}
+	}
 }
 
 // attempt keeps the message from being given to another instance while its handler runs.

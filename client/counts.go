@@ -34,7 +34,7 @@ func (c *Client) Counts(ctx context.Context) (Counts, error) {
 	if err != nil {
 		return counts, err
 	}
-	info, err := conn.stateInfo(ctx)
+	info, err := conn.StateInfo(ctx)
 	if err != nil {
 		return counts, err
 	}
@@ -54,7 +54,7 @@ func (c *Counts) add(s *Summary) {
 
 func (conn *connection) countAll(ctx context.Context, counts *Counts) error {
 	latest := map[string]Summary{}
-	err := conn.State.Scan(ctx, jet.Range{Filter: record.Heads}, func(entry jet.Entry) error {
+	err := conn.ScanHeads(ctx, jet.Range{}, func(entry jet.Entry) error {
 		latest[entry.Key] = readListed(entry).Summary
 		return nil
 	})

@@ -8,11 +8,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/store"
 )
 
 // ListRequest asks for sagas, the most recently changed first.
@@ -113,14 +112,10 @@ func (l *listing) emit(found []listed) error {
 	return nil
 }
 
-func (conn *connection) stateInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
-	return jet.StreamInfo(ctx, conn.JS, jet.BucketStream(jet.StateBucket(conn.Namespace)))
-}
-
 // scanBack reads the bucket from its end, in windows that grow, since a stream can only be read forwards.
 func (l *listing) scanBack(ctx context.Context) error {
 	const firstWindow, mostPerWindow = 1024, 16_000
-	info, err := l.stateInfo(ctx)
+	info, err := l.StateInfo(ctx)
 	if err != nil {
 		return err
 	}
@@ -154,8 +149,8 @@ func (l *listing) scanBack(ctx context.Context) error {
 // window lists a range of revisions. It reports how many records it read, and whether one was from before Since.
 func (l *listing) window(ctx context.Context, from, to uint64) (read int, old bool, err error) {
 	var found []listed
-	err = l.State.Scan(ctx, jet.Range{Filter: record.Heads, From: from, To: to}, func(entry jet.Entry) error {
-		read, old = read+1, old || entry.Time.Add(clockMargin).Before(l.Since)
+	err = l.ScanHeads(ctx, jet.Range{From: from, To: to}, func(entry jet.Entry) error {
+		read, old = read+1, old || entry.Time.Add(store.ClockMargin).Before(l.Since)
 		if s := readListed(entry); l.matches(&s.Summary) {
 			found = append(found, s)
 		}

@@ -4,21 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/jet"
-)
-
-const (
-	// clockMargin allows for the journal and the state bucket having leaders whose clocks differ.
-	clockMargin = 2 * time.Second
-	// Past mostHints, reading each record by its key is slower than a scan, which soon fills a page.
-	mostHints = 5000
 )
 
 func openStatuses() []events.Status {
@@ -51,82 +40,17 @@ func (conn *connection) hinted(ctx context.Context, f Filter) (found []listed, f
 	return nil, false, nil
 }
 
-// byHints reads the records that hints name, and those written since the hints were last brought up to date.
+// byHints returns the sagas to keep among those that the hints name, if the hints are few.
 func (conn *connection) byHints(ctx context.Context, filters []string, keep func(*Summary) bool) (found []listed, few bool, err error) {
-	positions, _, err := conn.Positions(ctx)
-	if err != nil {
-		return nil, false, err
-	}
-	keys := map[string]bool{}
-	for _, filter := range filters {
-		err := conn.State.Scan(ctx, jet.Range{Filter: filter, HeadersOnly: true}, func(entry jet.Entry) error {
-			if parts := strings.Split(entry.Key, "."); len(parts) > 4 {
-				keys[record.Key(parts[4])] = true
-			}
-			if len(keys) > mostHints {
-				return jet.ErrStop
-			}
-			return nil
-		})
-		if err != nil || len(keys) > mostHints {
-			return nil, false, err
+	latest := map[string]listed{}
+	few, err = conn.HintedHeads(ctx, filters, func(entry jet.Entry) {
+		if entry.Revision <= latest[entry.Key].revision {
+			return
 		}
-	}
-	current, err := conn.readHeads(ctx, slices.Collect(maps.Keys(keys)))
-	if err != nil {
-		return nil, false, err
-	}
-	recent, err := conn.writtenSince(ctx, positions.Oldest())
-	if err != nil {
-		return nil, false, err
-	}
-	err = conn.State.Scan(ctx, recent, func(entry jet.Entry) error {
-		if s := readListed(entry); s.revision > current[entry.Key].revision {
-			if delete(current, entry.Key); keep(&s.Summary) {
-				current[entry.Key] = s
-			}
+		delete(latest, entry.Key)
+		if s := readListed(entry); keep(&s.Summary) {
+			latest[entry.Key] = s
 		}
-		return nil
 	})
-	for _, s := range current {
-		if keep(&s.Summary) {
-			found = append(found, s)
-		}
-	}
-	return found, err == nil, err
-}
-
-// writtenSince selects the records that an input after a position may have changed.
-func (conn *connection) writtenSince(ctx context.Context, position record.Position) (jet.Range, error) {
-	recent := jet.Range{Filter: record.Heads, Since: position.Time.Time()}
-	info, err := conn.stateInfo(ctx)
-	if err == nil && position.Time != 0 && info.Cluster != nil && info.Cluster.Name != "" {
-		recent.Since = recent.Since.Add(-clockMargin)
-	}
-	return recent, err
-}
-
-func (conn *connection) readHeads(ctx context.Context, keys []string) (map[string]listed, error) {
-	heads := make([]listed, len(keys))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(32)
-	for i, key := range keys {
-		group.Go(func() error {
-			entry, err := conn.State.Get(ctx, key)
-			if entry.Revision != 0 {
-				heads[i] = readListed(entry)
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	byKey := make(map[string]listed, len(keys))
-	for i, head := range heads {
-		if head.revision != 0 {
-			byKey[keys[i]] = head
-		}
-	}
-	return byKey, nil
+	return slices.Collect(maps.Values(latest)), few, err
 }

@@ -75,7 +75,7 @@ func (c *Client) unpark(ctx context.Context, id string, settle func(*connection,
 	if settled, err := settle(conn, m); !settled {
 		return err
 	}
-	return conn.Meta.Delete(ctx, revision)
+	return conn.Unpark(ctx, id, revision)
 }
 
 func (conn *connection) reread(ctx context.Context, m store.Parked) (*request.Request, error) {

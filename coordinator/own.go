@@ -10,7 +10,6 @@ import (
 	"github.com/sagajet/sagajet/internal/core/engine"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/jet"
-	"github.com/sagajet/sagajet/internal/nats/retention"
 )
 
 const (
@@ -47,7 +46,7 @@ func (c *Coordinator) own(ctx context.Context, owned []int) error {
 	from := e.Next()
 	background.Go(func() { failed <- c.read(working, e, owned, from, entries) })
 	if owned[0] == 0 {
-		background.Go(func() { retention.Run(working, c.store, c.config.Retention, c.config.Logger) })
+		background.Go(func() { c.store.RunUpkeep(working, c.config.Retention, c.config.Logger) })
 	}
 	e.Start()
 	for recovered := false; e.Err() == nil; {

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -94,11 +95,11 @@ func (w *world) acknowledged(done func(error)) jet.Done {
 // Load leaves the time limit to each read, since a record may have hundreds of pages.
 func (w *world) Load(id string, done func(*record.Record, error)) {
 	ask(w, func(context.Context) (*record.Record, error) {
-		r, err := w.store.Load(w.ctx, id)
+		r, err := w.store.LoadToWrite(w.ctx, id)
 		if r == nil {
 			return nil, err
 		}
-		return r, r.Saga.Runnable()
+		return r, cmp.Or(r.Saga.Runnable(), err)
 	}, done)
 }
 
@@ -122,7 +123,11 @@ func (w *world) Get(key string, done func([]byte, uint64, error)) {
 }
 
 func (w *world) Swap(key string, value []byte, revision uint64, done func(uint64, error)) {
-	w.store.State.SendSwap(key, value, revision, w.written(done))
+	if key == record.PositionsKey {
+		w.store.State.SendSwap(key, value, revision, w.written(done))
+		return
+	}
+	w.store.SendSwapHead(key, value, revision, w.written(done))
 }
 
 func (w *world) Put(key string, value []byte, done func(uint64, error)) {

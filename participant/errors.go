@@ -54,8 +54,8 @@ func Fail(code, message string) *Error {
 	return &Error{Outcome: events.Failed, Code: code, Message: message}
 }
 
-// Pending says that the work is under way. The handler is called again after delay (one second if that is zero), with
-// state, which may be nil, in [Info].State. It uses up no attempt.
+// Pending says that the work is under way. The handler is called again after delay with state, which may be nil, in
+// [Info].State. It uses up no attempt. A delay of zero means a second at first, and then ever longer, up to five minutes.
 func Pending(delay time.Duration, state any) *Error {
 	return &Error{Outcome: events.Pending, Delay: delay, State: state}
 }
@@ -86,9 +86,6 @@ func answerOf(err error) guard.Answer {
 	answer := guard.Answer{Outcome: e.Outcome, Delay: e.Delay, Cause: err}
 	switch e.Outcome {
 	case events.Pending:
-		if answer.Delay <= 0 {
-			answer.Delay = time.Second
-		}
 		if answer.State, err = encodeOptional(e.State); err != nil {
 			return answerOf(Fail(events.CodeError, "the pending state cannot be written as JSON: "+err.Error()))
 		}

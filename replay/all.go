@@ -34,11 +34,12 @@ func (j *Journal) All(ctx context.Context, visit func(Reading) error) error {
 		if err := j.collect(ctx, drafts); err != nil {
 			return err
 		}
-		if info, err = j.store.JournalInfo(ctx); err != nil {
+		firstInput, err := j.store.FirstInput(ctx)
+		if err != nil {
 			return err
 		}
 		for _, d := range drafts {
-			reading := Reading{ID: d.ID, Err: d.whole(info.State.FirstSeq)}
+			reading := Reading{ID: d.ID, Err: d.whole(firstInput)}
 			if reading.Err == nil {
 				reading.History = d.History
 			}
@@ -70,7 +71,7 @@ func (b *batcher) next(ctx context.Context) (drafts []*draft, unreadable []Readi
 		return nil, nil, false, err
 	}
 	size := 0
-	err = b.store.State.Scan(ctx, jet.Range{Filter: record.Heads, From: b.from}, func(entry jet.Entry) error {
+	err = b.store.ScanHeads(ctx, jet.Range{From: b.from}, func(entry jet.Entry) error {
 		if b.from = entry.Revision + 1; b.seen[entry.Key] {
 			return nil
 		}

@@ -90,11 +90,11 @@ func (j *Journal) read(ctx context.Context, id string, fill func(*draft) error) 
 	if err := fill(d); err != nil {
 		return nil, err
 	}
-	info, err := j.store.JournalInfo(ctx)
+	firstInput, err := j.store.FirstInput(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.whole(info.State.FirstSeq); err != nil {
+	if err := d.whole(firstInput); err != nil {
 		return nil, err
 	}
 	return d.History, nil

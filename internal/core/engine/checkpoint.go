@@ -66,7 +66,7 @@ func (e *Engine) checkpoint(target record.Position, done func()) {
 	var writes, removals []job
 	var settled []*slot
 	e.dirty = slices.DeleteFunc(e.dirty, func(s *slot) bool {
-		if (s.wantsHint || len(s.hints) > 0) && (s.busy || s.hint.LastSeq > max(target.Seq, e.saved.Seq)) {
+		if (s.wantsHint || len(s.hints) > 0) && s.hint.LastSeq > max(target.Seq, e.saved.Seq) {
 			return false
 		}
 		s.dirty, settled = false, append(settled, s)

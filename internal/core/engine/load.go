@@ -4,9 +4,11 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/core/retention"
 )
 
 // pump moves a slot's inputs on, unless something is under way for them.
@@ -68,6 +70,8 @@ func (e *Engine) load(s *slot) {
 		case s.damagedReads > readsOfDamage:
 			s.damagedReads = 0
 			e.setAside(s, err)
+		case errors.Is(err, retention.ErrDoubtful):
+			e.doubt(s, r)
 		case err != nil:
 			s.setbacks++
 			e.again(s.setbacks, "reading a saga", err, func() { e.resume(s) })
@@ -187,4 +191,23 @@ func (e *Engine) setAside(s *slot, cause error) {
 		s.hint.Due = e.now().Add(time.Minute)
 	}
 	e.conclude(s, len(s.queue), parks)
+}
+
+// doubt parks the next input of a saga whose record may have been dropped. Only a person's pause or abandon is applied,
+// and the record is believed from then on.
+func (e *Engine) doubt(s *slot, r *record.Record) {
+	entry := s.queue[0]
+	if op := entry.input.Operation; op != nil && (op.Verb == events.VerbPause || op.Verb == events.VerbAbandon) {
+		e.loaded(s, r)
+		return
+	}
+	var parks []job
+	if entry.input.Timer == nil {
+		e.Logger.Warn("an input is parked", "saga_id", s.hint.Saga, "cause", retention.ErrDoubtful)
+		refusal := &machine.Refusal{Code: machine.RefusedConflict, Message: retention.ErrDoubtful.Error()}
+		e.answer(s, entry, refusal, nil)
+		parks = append(parks, e.park(entry, refusal.Message))
+	}
+	e.learn(s, record.Hint{Saga: s.hint.Saga, Partition: s.hint.Partition, LastSeq: entry.Seq}, false)
+	e.conclude(s, 1, parks)
 }

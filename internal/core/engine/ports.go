@@ -15,7 +15,7 @@ import (
 
 // Store is the state bucket, and what the engine needs of the meta bucket.
 type Store interface {
-	// Load gives nil for a saga that has no record.
+	// Load gives nil for a saga that has no record, and a doubtful record together with retention.ErrDoubtful.
 	Load(id string, done func(*record.Record, error))
 	// Definition gives the current plan of a name, or an error that wraps record.ErrUnknownSaga.
 	Definition(name string, done func(*plan.Plan, error))

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/sagajet/sagajet/events"
 )
@@ -128,6 +130,9 @@ func (j *job) invoke(ctx context.Context, run int, tx any) (answer Answer) {
 	}
 	answer = handler(ctx, in)
 	answer.fit(in.Undoing)
+	if answer.Outcome == events.Pending && answer.Delay <= 0 {
+		answer.Delay = pollDelay(j.cmd.Poll)
+	}
 	if answer.Outcome == events.Retry && answer.Error.Code == events.CodeError && ctx.Err() != nil {
 		// The handler did not go wrong: we interrupted it.
 		if answer.Error.Code = events.CodeUnavailable; errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
@@ -167,4 +172,12 @@ func (a *Answer) fit(undoing bool) {
 		}
 		a.Error = a.Error.Fit()
 	}
+}
+
+// pollDelay is the wait after a pending answer that names none. It is a second at first, and grows by half each time,
+// so that a call that is pending for days does not fill the journal.
+func pollDelay(pollsSoFar int) time.Duration {
+	const quickPolls, longest = 3, 5 * time.Minute
+	seconds := math.Pow(1.5, float64(max(pollsSoFar-quickPolls+1, 0)))
+	return time.Duration(min(seconds, longest.Seconds()) * float64(time.Second))
 }

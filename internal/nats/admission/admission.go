@@ -1,52 +1,71 @@
-// Package admission refuses starts before the store is full, so that running sagas can finish.
+// Package admission refuses starts before the store is full, so that running sagas can finish. It measures, and
+// package capacity decides.
 package admission
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/internal/core/capacity"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 )
 
-const (
-	// MaxFullness is the share of a stream past which starts are refused.
-	MaxFullness = 0.7
-	// maxBacklog bounds the share of the journal that awaits a coordinator: each start in it will grow manyfold.
-	maxBacklog = 0.2
-	// A start is reckoned to grow to sagaBytes, and inputCopies of its input.
-	sagaBytes, inputCopies = 16 << 10, 8
-)
+// MaxFullness is the share of a stream past which starts are refused.
+const MaxFullness = capacity.MaxFullness
+
+// UsageOf returns how much of its limit a stream uses.
+func UsageOf(info *jetstream.StreamInfo) capacity.Usage {
+	return capacity.Usage{Stream: info.Config.Name, Bytes: int64(info.State.Bytes), Limit: info.Config.MaxBytes}
+}
 
 // Gate measures once a second, and sooner when room is short. It is safe for concurrent use.
 type Gate struct {
 	Bus *jet.Bus
 	// Applied returns a sequence up to which every partition has applied the journal.
 	Applied func(context.Context) (uint64, error)
+	// Report returns the last one that a coordinator made.
+	Report func(context.Context) (Report, error)
 
 	mu       sync.Mutex
 	measured time.Time
 	room     int64
-	refusal  error
+	refusal  string
+	report   Report
 }
 
-// Admit returns an error that wraps jet.ErrFull if there is no room for a start.
+// Admit returns an error that wraps jet.ErrFull if there is no room for a start of some saga or other.
 func (g *Gate) Admit(ctx context.Context, inputBytes int) error {
+	return g.AdmitSaga(ctx, "", inputBytes)
+}
+
+// AdmitSaga is Admit for a saga of a known name, which only the guards of its own services can hold back.
+func (g *Gate) AdmitSaga(ctx context.Context, name string, inputBytes int) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if time.Since(g.measured) > time.Second || (g.room < 0 && g.refusal == nil) {
+	if time.Since(g.measured) > time.Second || (g.room < 0 && g.refusal == "") {
 		if err := g.measure(ctx); err != nil {
 			return err
 		}
 	}
-	g.room -= sagaBytes + inputCopies*int64(inputBytes)
-	return g.refusal
+	if refusal := cmp.Or(g.refusal, g.report.refusal(name)); refusal != "" {
+		return fmt.Errorf("%w: %s", jet.ErrFull, refusal)
+	}
+	g.room -= capacity.StartCost(inputBytes)
+	return nil
 }
 
 func (g *Gate) measure(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, jet.RequestTimeout/2)
 	defer cancel()
+	applied, err := g.Applied(ctx)
+	if err != nil {
+		return err
+	}
 	journal, err := g.Bus.JournalInfo(ctx)
 	if err != nil {
 		return err
@@ -55,28 +74,16 @@ func (g *Gate) measure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fullest := journal
-	if jet.Fullness(state) > jet.Fullness(journal) {
-		fullest = state
+	if g.report, err = g.Report(ctx); err != nil {
+		return err
 	}
-	used, backlog := jet.Fullness(fullest), 0.0
-	if jet.Fullness(journal) > maxBacklog {
-		applied, err := g.Applied(ctx)
-		if err != nil {
-			return err
-		}
-		waiting := journal.State.LastSeq - min(max(applied, journal.State.FirstSeq), journal.State.LastSeq)
-		backlog = jet.Fullness(journal) * float64(waiting) / float64(journal.State.Msgs)
+	applied = min(applied, cmp.Or(g.report.Applied, applied)) // later sagas are not among the unfinished
+	load := capacity.Load{Journal: UsageOf(journal), State: UsageOf(state), Unfinished: g.report.Unfinished}
+	if s := journal.State; s.Msgs > 0 {
+		waiting := min(s.LastSeq-min(max(applied, s.FirstSeq), s.LastSeq), s.Msgs)
+		load.BacklogBytes, load.BacklogMessages = int64(float64(s.Bytes)*float64(waiting)/float64(s.Msgs)), int64(waiting)
 	}
-	g.measured, g.refusal = time.Now(), nil
-	g.room = int64(min(MaxFullness-used, maxBacklog-backlog) * float64(fullest.Config.MaxBytes))
-	switch {
-	case used > MaxFullness:
-		g.refusal = fmt.Errorf("%w: stream %s is at %.0f%% of its limit, and new sagas are refused past %.0f%% so that running ones "+
-			"can finish: raise its max bytes, or shorten the retention", jet.ErrFull, fullest.Config.Name, 100*used, 100*MaxFullness)
-	case backlog > maxBacklog:
-		g.refusal = fmt.Errorf("%w: %.0f%% of the journal's limit is waiting for a coordinator, and new sagas are refused past %.0f%%: "+
-			"start a coordinator, or wait for it to catch up", jet.ErrFull, 100*backlog, 100*maxBacklog)
-	}
+	g.measured = time.Now()
+	g.room, g.refusal = load.Room()
 	return nil
 }

@@ -29,7 +29,7 @@ type Sender struct {
 	store     *store.Store
 	token     string
 	sub       *nats.Subscription
-	admission admission.Gate
+	admission *admission.Gate
 	window    *window
 	waiting   atomic.Int64
 
@@ -39,8 +39,7 @@ type Sender struct {
 
 // NewSender listens for notices until Close.
 func NewSender(s *store.Store) (_ *Sender, err error) {
-	sender := &Sender{store: s, token: nuid.Next(), window: newWindow(), tickets: map[string][]*Ticket{}}
-	sender.admission.Bus, sender.admission.Applied = s.Bus, s.Applied
+	sender := &Sender{store: s, token: nuid.Next(), admission: s.Gate(), window: newWindow(), tickets: map[string][]*Ticket{}}
 	sender.sub, err = s.JS.Conn().Subscribe(s.Namespace.Notice(sender.token, "*"), sender.hear)
 	return sender, err
 }
@@ -86,13 +85,16 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Ticket, error) {
 	mayBeStored := false
 	err = Retry(ctx, func() (err error) {
 		if r.Start != nil && !mayBeStored {
-			if err := s.admission.Admit(ctx, len(r.Start.Input)); err != nil {
+			if err := s.admission.AdmitSaga(ctx, r.Start.Name, len(r.Start.Input)); err != nil {
 				return err
 			}
 		}
 		t.Seq, err = s.store.Journal.Publish(ctx, subject, body)
 		if mayBeStored && errors.Is(err, jet.ErrFull) {
 			return fmt.Errorf("%w, and now %s", jet.ErrNoAnswer, err.Error())
+		}
+		if r.Start == nil && errors.Is(err, jet.ErrFull) {
+			return roomIsComing{err}
 		}
 		mayBeStored = mayBeStored || errors.Is(err, jet.ErrNoAnswer)
 		return err
@@ -103,6 +105,11 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Ticket, error) {
 	}
 	return t, nil
 }
+
+// roomIsComing is a full journal's refusal of a signal or a repair, which is worth repeating: a trim is due.
+type roomIsComing struct{ error }
+
+func (e roomIsComing) Unwrap() error { return e.error }
 
 // Ask is Send, and then the ticket's Verdict.
 func (s *Sender) Ask(ctx context.Context, r *Request, patience time.Duration) (Verdict, error) {
@@ -150,6 +157,9 @@ func Retry(ctx context.Context, try func() error) error {
 func passing(err error) bool {
 	if err == nil {
 		return false
+	}
+	if errors.As(err, new(roomIsComing)) {
+		return true
 	}
 	return !jet.IsPermanent(err) && !slices.ContainsFunc([]error{
 		jet.ErrFull, jet.ErrNotProvisioned, nats.ErrConnectionClosed, nats.ErrMaxPayload, record.ErrDamaged, record.ErrNewer, context.Canceled,

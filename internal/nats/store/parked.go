@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -92,17 +93,20 @@ func (s *Store) Parked(ctx context.Context, id string) (Parked, uint64, error) {
 	if entry.Revision == 0 {
 		return Parked{}, 0, ErrNotParked
 	}
+	if settled, err := s.settled(ctx, entry); settled || err != nil {
+		return Parked{}, 0, cmp.Or(err, ErrNotParked)
+	}
 	m, err := readParked(entry)
 	return m, entry.Revision, err
 }
 
 // ScanParked visits the parked messages, oldest first.
 func (s *Store) ScanParked(ctx context.Context, visit func(Parked) error) error {
-	return s.Meta.Scan(ctx, jet.Range{Filter: parkedKeys}, func(entry jet.Entry) error {
+	return s.scanUnsettled(ctx, false, func(entry jet.Entry) error {
 		m, err := readParked(entry)
 		if err != nil {
 			return err
 		}
 		return visit(m)
-	})
+	}, func(jet.Entry) error { return nil })
 }

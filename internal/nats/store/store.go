@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
@@ -23,6 +25,9 @@ type Store struct {
 
 	// upgraded says that the installation was seen to have this build's edition, which it never loses.
 	upgraded atomic.Bool
+
+	floor        atomic.Pointer[floorReading]
+	readingFloor singleflight.Group
 }
 
 // Open opens an installation that exists.
@@ -50,15 +55,6 @@ func (s *Store) Source(ctx context.Context) record.Source {
 		},
 		Plan: func(name, version string) (*plan.Plan, error) { return s.Catalog.Plan(ctx, name, version) },
 	}
-}
-
-// Load reads a saga's record. It returns nil if there is none.
-func (s *Store) Load(ctx context.Context, id string) (*record.Record, error) {
-	entry, err := s.State.Get(ctx, record.Key(events.IDToken(id)))
-	if err != nil || entry.Revision == 0 {
-		return nil, err
-	}
-	return record.Load(entry.Value, entry.Revision, s.Source(ctx))
 }
 
 // Positions reads the partitions' positions, and their revision.

@@ -1,0 +1,120 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sagajet/sagajet/bus"
+	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/coordinator"
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/testkit/natstest"
+	"github.com/sagajet/sagajet/internal/testkit/sagarun"
+	"github.com/sagajet/sagajet/participant"
+)
+
+// crowd runs sagas one after another. A start may be
+// refused for a while, but not for good.
+func crowd(site *sagarun.Site, name string, sagas int) {
+	for i := range sagas {
+		natstest.Eventually(site.T, "a start is accepted", func() bool {
+			_, err := site.Client.Run(site.Ctx, client.StartRequest{Name: name, ID: name + strconv.Itoa(i), Input: i})
+			if !errors.Is(err, client.ErrFull) {
+				must(site.T, err)
+			}
+			return err == nil
+		})
+	}
+}
+
+// bulky is a saga whose command is large, though its record is small.
+var bulky = `{name: bulky, steps: [{name: a, do: work.a, with: ` + strings.Repeat("x", 30_000) + `}]}`
+
+func TestStartsResumeByThemselvesAndASubscriberThatWasAwayHearsEverything(t *testing.T) {
+	t.Parallel()
+	const sagas = 120
+	site := sagarun.New(t)
+	site.CoordinateWith(coordinator.Config{MaxBytes: 2 << 20, Definitions: sagarun.Parse(t, bulky)})
+	site.Serve("work", noOp("a", new(atomic.Int64)))
+	subscriber, err := bus.Subscribe(site.Ctx, site.JS, bus.Subscription{Name: "ends", Subject: events.Namespace("").Lifecycle("*", "completed")})
+	must(t, err)
+	subscriber.OnLoss = func() { t.Error("the subscriber was told of a loss") }
+	crowd(site, "bulky", sagas)
+
+	var heard sync.Map
+	var count atomic.Int64
+	natstest.Run(t, func(ctx context.Context) error {
+		return subscriber.Run(ctx, func(_ context.Context, e bus.Event) error {
+			if _, again := heard.LoadOrStore(e.ID(), true); !again {
+				count.Add(1)
+			}
+			return nil
+		})
+	})
+	natstest.Eventually(t, "every end is heard", func() bool { return count.Load() == sagas })
+}
+
+func TestSubscriberIsToldOfEventsThatRetentionTookFromIt(t *testing.T) {
+	t.Parallel()
+	site := sagarun.New(t)
+	site.CoordinateWith(coordinator.Config{Retention: time.Second, Definitions: sagarun.Parse(t, `{name: quick, steps: [{name: nap, sleep: 1ms}]}`)})
+	subscriber, err := bus.Subscribe(site.Ctx, site.JS, bus.Subscription{Name: "ends", Subject: events.Namespace("").Lifecycle("*", "*"), Logger: site.Log})
+	must(t, err)
+	site.Run("quick", "s", nil)
+	awaitKeys(site, site.Store(), record.Heads, 0)
+
+	var told atomic.Bool
+	subscriber.OnLoss = func() { told.Store(true) }
+	natstest.Run(t, func(ctx context.Context) error {
+		return subscriber.Run(ctx, func(context.Context, bus.Event) error { return nil })
+	})
+	natstest.Eventually(t, "the subscriber is told", told.Load)
+}
+
+func TestNearlyFullGuardRefusesOnlyTheSagasThatUseIt(t *testing.T) {
+	t.Parallel()
+	site := sagarun.New(t)
+	site.Coordinate(bulky + "\n---\n" + waitSaga)
+	site.ServeWith(t.Context(), participant.Config{Service: "work", BucketBytes: 1 << 20}, noOp("a", new(atomic.Int64)))
+	guards, err := site.Store().OpenBucket(site.Ctx, jet.GuardBucket("", "work"))
+	must(t, err)
+	filler, err := guards.Put(site.Ctx, "filler", make([]byte, 750<<10))
+	must(t, err)
+	natstest.Eventually(t, "starts are refused", func() bool {
+		_, err := site.Client.Start(site.Ctx, client.StartRequest{Name: "bulky", ID: "probe"})
+		return errors.Is(err, client.ErrFull) && strings.Contains(err.Error(), "guard_work")
+	})
+	site.Start("w", "other", nil)
+	must(t, guards.Delete(site.Ctx, filler))
+	crowd(site, "bulky", 1)
+}
+
+func TestEverySleeperThatWasAcceptedCanBeCancelled(t *testing.T) {
+	t.Parallel()
+	site := sagarun.New(t)
+	config := coordinator.Config{MaxBytes: 1 << 20, Definitions: sagarun.Parse(t, `{name: nap, steps: [{name: nap, sleep: 1d}]}`)}
+	site.CoordinateWith(config)
+	accepted := 0
+	natstest.Eventually(t, "the state refuses starts", func() bool {
+		for ; ; accepted++ {
+			if _, err := site.Client.Start(site.Ctx, client.StartRequest{Name: "nap", ID: strconv.Itoa(accepted)}); err != nil {
+				awaitKeys(site, site.Store(), record.Hints, uint64(accepted))
+				return errors.Is(err, client.ErrFull) && strings.Contains(err.Error(), "_state")
+			}
+		}
+	})
+	inParallel(accepted, 32, func(i int) {
+		result, err := site.Client.Cancel(site.Ctx, strconv.Itoa(i), strings.Repeat("why ", 100))
+		if err != nil || result.Saga.Status != events.Compensated {
+			t.Errorf("cancelling saga %d of %d gives %+v and %v", i, accepted, result, err)
+		}
+	})
+}

@@ -1,0 +1,69 @@
+package retention
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/record"
+)
+
+// RemoveLeftovers removes what a crash, or a second owner, left behind: stale hints, and pages that have no head.
+// Neither needs a floor. A hint only leads to a head, and a page is named by its content, so an old one misleads nobody.
+func (w *Sweeper) RemoveLeftovers(ctx context.Context) error {
+	positions, err := w.Store.Positions(ctx)
+	if err != nil {
+		return err
+	}
+	if err := w.removeStaleHints(ctx, positions); err != nil {
+		return err
+	}
+	return w.removeOrphanPages(ctx, positions.Oldest().Seq)
+}
+
+// removeStaleHints leaves a hint whose saga is due alone: its timer clears it.
+func (w *Sweeper) removeStaleHints(ctx context.Context, positions record.Positions) error {
+	return w.Store.Scan(ctx, record.Hints, 0, func(entry Entry) (bool, error) {
+		hint, err := record.ReadHint(entry.Value)
+		if err != nil || hint.Due != 0 {
+			return true, nil //nolint:nilerr // the engine reports a hint that cannot be read
+		}
+		token := events.IDToken(hint.Saga)
+		current, err := w.Store.Get(ctx, record.Key(token))
+		if err != nil {
+			return false, err
+		}
+		stale := false
+		if current.Revision == 0 {
+			stale, err = w.gone(ctx, token, hint.Instance)
+		} else if head, err := record.ReadHead(current.Value); err == nil {
+			stale = head.LastSeq > hint.LastSeq && head.LastSeq <= positions[events.Partition(hint.Saga, len(positions))].Seq
+		}
+		if !stale {
+			return true, err
+		}
+		return true, w.Store.Delete(ctx, entry.Revision)
+	})
+}
+
+// removeOrphanPages looks only at instances whose start is applied, since pages are written before their head.
+func (w *Sweeper) removeOrphanPages(ctx context.Context, applied uint64) error {
+	cutoff, seen := w.Store.Now().Add(-w.Retention), map[string]bool{}
+	return w.Store.Scan(ctx, record.AllPages, 0, func(entry Entry) (bool, error) {
+		if entry.Time.After(cutoff) {
+			return false, nil
+		}
+		token, instance, ok := record.PageOwner(entry.Key)
+		filter := record.PagesOf(token, instance)
+		start, _, _ := strings.Cut(instance, "-")
+		if seq, _ := strconv.ParseUint(start, 10, 64); !ok || seq > applied || seen[filter] {
+			return true, nil
+		}
+		seen[filter] = true
+		if gone, err := w.gone(ctx, token, instance); !gone {
+			return true, err
+		}
+		return true, w.Store.Purge(ctx, filter, 0)
+	})
+}
