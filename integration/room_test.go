@@ -35,15 +35,21 @@ func crowd(site *sagarun.Site, name string, sagas int) {
 	}
 }
 
-// bulky is a saga whose command is large, though its record is small.
+// bulky is a saga whose command is large.
 var bulky = `{name: bulky, steps: [{name: a, do: work.a, with: ` + strings.Repeat("x", 30_000) + `}]}`
 
 func TestStartsResumeByThemselvesAndASubscriberThatWasAwayHearsEverything(t *testing.T) {
 	t.Parallel()
-	const sagas = 120
+	const sagas = 20
 	site := sagarun.New(t)
 	site.CoordinateWith(coordinator.Config{MaxBytes: 2 << 20, Definitions: sagarun.Parse(t, bulky)})
-	site.Serve("work", noOp("a", new(atomic.Int64)))
+	var calls atomic.Int64
+	site.Serve("work", do("a", func(call) (any, error) {
+		if calls.Add(1)%6 > 0 { // each poll puts the command in the journal again
+			return nil, participant.Pending(time.Millisecond, nil)
+		}
+		return nil, nil
+	}))
 	subscriber, err := bus.Subscribe(site.Ctx, site.JS, bus.Subscription{Name: "ends", Subject: events.Namespace("").Lifecycle("*", "completed")})
 	must(t, err)
 	subscriber.OnLoss = func() { t.Error("the subscriber was told of a loss") }

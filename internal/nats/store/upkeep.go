@@ -9,6 +9,7 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/retention"
+	"github.com/sagajet/sagajet/internal/nats/jet"
 )
 
 // upkeep is the work that keeps an installation's size bounded. All of it is safe on two coordinators at once.
@@ -18,13 +19,13 @@ type upkeep struct {
 	log       *slog.Logger
 
 	lastMark uint64
-	// warned is when an early trim was last logged.
-	warned time.Time
+	// marked is when the last mark was written, and warned when an early trim was last logged.
+	marked, warned time.Time
 }
 
 // RunUpkeep trims the journal, drops ended sagas, and tells those who start sagas how much room there is, until ctx ends.
 func (s *Store) RunUpkeep(ctx context.Context, keep time.Duration, log *slog.Logger) {
-	u := &upkeep{Store: s, retention: keep, log: log}
+	u := &upkeep{Store: s, retention: keep, log: log, marked: time.Now()}
 	sweeper := &retention.Sweeper{Store: s.retained(s.State), Retention: keep}
 	sweep := s.afterReconnectOrEvery(min(keep/10, time.Minute), sweeper.Sweep)
 	tidy := s.afterReconnectOrEvery(min(time.Hour, 10*keep), func(ctx context.Context) error {
@@ -34,7 +35,7 @@ func (s *Store) RunUpkeep(ctx context.Context, keep time.Duration, log *slog.Log
 	every := func(interval time.Duration, what string, chore func(context.Context) error) {
 		chores.Go(func() { u.repeat(ctx, interval, what, chore) })
 	}
-	every(2*time.Second, "marking the journal", u.mark)
+	every(time.Second/2, "marking the journal", u.mark)
 	every(time.Second/2, "reporting how much room there is", s.reportRoom)
 	every(time.Second/2, "trimming the journal", u.trim)
 	every(time.Second, "dropping old sagas", sweep)
@@ -81,6 +82,12 @@ func (u *upkeep) mark(ctx context.Context) error {
 	if err != nil || info.State.LastSeq == u.lastMark {
 		return err
 	}
+	// The position lags by the time between marks, and what follows it counts against starts.
+	const roomy, seldom = 0.1, 2 * time.Second
+	if jet.Fullness(info) < roomy && time.Since(u.marked) < seldom {
+		return nil
+	}
+	u.marked = time.Now()
 	body, err := u.Request(events.TypeMark, struct{}{})
 	if err == nil {
 		u.lastMark, err = u.Journal.Publish(ctx, u.Namespace.Mark(), body)
