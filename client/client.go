@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/request"
 	"github.com/sagajet/sagajet/internal/nats/store"
 )
@@ -55,7 +56,7 @@ func New(js jetstream.JetStream, config Config) (*Client, error) {
 	if config.ConfirmTimeout < 0 {
 		return nil, fmt.Errorf("client: ConfirmTimeout is %s, and may not be negative", config.ConfirmTimeout)
 	}
-	config.ConfirmTimeout = cmp.Or(config.ConfirmTimeout, 3*time.Second)
+	config.ConfirmTimeout = cmp.Or(config.ConfirmTimeout, record.Patience)
 	return &Client{js: js, config: config}, nil
 }
 

@@ -11,6 +11,8 @@ type Start struct {
 	Notify string `json:"notify,omitempty"`
 	// Quiet says that the sender waits for the saga's end, and needs no notice that it was accepted.
 	Quiet bool `json:"quiet,omitempty"`
+	// PatienceMillis is how long the sender listens for notices, if that is less than three seconds.
+	PatienceMillis int64 `json:"patience_ms,omitempty"`
 }
 
 // Signal carries data to a saga's wait step.
@@ -21,6 +23,8 @@ type Signal struct {
 	// Name, if set, is the definition that the saga must have.
 	Name   string `json:"name,omitempty"`
 	Notify string `json:"notify,omitempty"`
+	// PatienceMillis is as in a Start.
+	PatienceMillis int64 `json:"patience_ms,omitempty"`
 }
 
 // Verb is what an Operation does.

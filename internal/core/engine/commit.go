@@ -119,12 +119,12 @@ func (e *Engine) sends(messages []machine.Message) []job {
 	return jobs
 }
 
-// answer tells a request's sender the verdict. A refused start is parked, by a job added to jobs, if nobody listens for it.
-// So is one of an unknown name: a client that listens has checked the name, so it may have left believing in the saga.
+// answer tells a request's sender the verdict. If it is a refusal that the sender may not hear, a job that parks the
+// request is added to jobs.
 func (e *Engine) answer(s *slot, entry *Entry, refusal *machine.Refusal, jobs []job) []job {
 	start, client := entry.input.Start, entry.input.Notify()
 	notice := record.Notice{Seq: entry.Seq, Refusal: refusal}
-	if start != nil && refusal != nil && (client == "" || refusal.Code == machine.RefusedUnknownSaga) {
+	if refusal != nil && e.mayVanish(entry, refusal) {
 		jobs = append(jobs, e.park(entry, refusal.Message))
 	}
 	switch {
@@ -138,6 +138,26 @@ func (e *Engine) answer(s *slot, entry *Entry, refusal *machine.Refusal, jobs []
 	}
 	e.Journal.Notify(e.Namespace.Notice(client, events.IDToken(s.hint.Saga)), notice.Encode())
 	return jobs
+}
+
+// mayVanish reports whether the sender of a refused start or signal may believe that it will be acted on. A sender that
+// stops listening is told "stored, not confirmed". A refused operation carries no data, and is not worth parking.
+func (e *Engine) mayVanish(entry *Entry, refusal *machine.Refusal) bool {
+	in := entry.input
+	var patienceMillis int64
+	switch {
+	case in.Start != nil && (in.Start.Notify == "" || refusal.Code == machine.RefusedUnknownSaga):
+		return true // a client that listens has checked the name, and believes in the saga
+	case in.Start != nil:
+		patienceMillis = in.Start.PatienceMillis
+	case in.Signal != nil && in.Signal.Notify != "":
+		patienceMillis = in.Signal.PatienceMillis
+	default:
+		return false
+	}
+	patience := cmp.Or(time.Duration(patienceMillis)*time.Millisecond, record.Patience)
+	// The last third is left for the notice's way to the sender.
+	return e.Clock.Now().Sub(entry.Stored) >= patience*2/3
 }
 
 func (e *Engine) announceEnd(s *slot) {

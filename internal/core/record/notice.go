@@ -2,12 +2,16 @@ package record
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/sagajet/sagajet/internal/core/machine"
 )
 
 // NoClient stands in a notice's subject for the client's token when there is none.
 const NoClient = "-"
+
+// Patience is how long a sender is taken to listen for the verdict on a request, unless the request names less.
+const Patience = 3 * time.Second
 
 // Notice tells a client, by core NATS, the verdict on its request or that a saga has ended. It may be lost.
 type Notice struct {

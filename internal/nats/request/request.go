@@ -5,22 +5,27 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/record"
 )
 
 // Request is what is asked of a saga. Exactly one of the pointers is set.
 type Request struct {
-	Start                   *events.Start
-	Signal                  *events.Signal
-	Operation               *events.Operation
+	Start     *events.Start
+	Signal    *events.Signal
+	Operation *events.Operation
+	// Result is one that was parked, and is sent again in the name of Service.
+	Result                  *events.Result
+	Service                 string
 	TraceParent, TraceState string
 }
 
 // From returns the request that an input carries.
 func From(in *machine.Input) *Request {
-	return &Request{in.Start, in.Signal, in.Operation, in.TraceParent, in.TraceState}
+	return &Request{in.Start, in.Signal, in.Operation, in.Result, in.Service, in.TraceParent, in.TraceState}
 }
 
 // Saga returns the id of the saga.
@@ -30,6 +35,8 @@ func (r *Request) Saga() string {
 		return r.Start.Saga
 	case r.Signal != nil:
 		return r.Signal.Saga
+	case r.Result != nil:
+		return r.Result.Saga
 	}
 	return r.Operation.Saga
 }
@@ -42,24 +49,42 @@ func (r *Request) Check() error {
 		return cmp.Or(events.CheckName("saga name", r.Start.Name), events.CheckID(r.Start.Saga), events.CheckPayload("the input", r.Start.Input))
 	case r.Signal != nil:
 		return cmp.Or(events.CheckID(r.Signal.Saga), events.CheckSignal(r.Signal.Signal, r.Signal.Data))
+	case r.Result != nil:
+		return nil // the machine judges an output that is too large
 	case r.Operation == nil:
-		return errors.New("the message is no start, signal or operation")
+		return errors.New("the message is no start, signal, operation or result")
 	case len(r.Operation.By)+len(r.Operation.Reason)+len(r.Operation.Step) > maxNoteBytes:
 		return fmt.Errorf("%w: who acted and why may take %d KiB", events.ErrLimit, maxNoteBytes>>10)
 	}
 	return cmp.Or(events.CheckID(r.Operation.Saga), events.CheckPayload("the output", r.Operation.Output))
 }
 
-// addressed returns the request's kind, type and data, with the token to notify.
-func (r *Request) addressed(token string) (events.Kind, string, any) {
+// addressed returns the request's subject, type and data, with the token to notify.
+func (r *Request) addressed(ns events.Namespace, partition int, token string) (subject, eventType string, data any) {
 	switch {
 	case r.Start != nil:
 		r.Start.Notify = token
-		return events.KindStart, events.TypeStart, r.Start
+		return ns.Input(partition, events.KindStart), events.TypeStart, r.Start
 	case r.Signal != nil:
 		r.Signal.Notify = token
-		return events.KindSignal, events.TypeSignal, r.Signal
+		return ns.Input(partition, events.KindSignal), events.TypeSignal, r.Signal
+	case r.Result != nil:
+		return ns.Result(partition, r.Service), events.TypeResult, r.Result
 	}
 	r.Operation.Notify = token
-	return events.KindOperation, events.TypeOperation, r.Operation
+	return ns.Input(partition, events.KindOperation), events.TypeOperation, r.Operation
+}
+
+// declarePatience says in the request how long its sender listens, so that a refusal which comes later is parked.
+func (r *Request) declarePatience(patience time.Duration) {
+	var millis int64
+	if patience > 0 && patience < record.Patience {
+		millis = max(patience.Milliseconds(), 1)
+	}
+	if r.Start != nil {
+		r.Start.PatienceMillis = millis
+	}
+	if r.Signal != nil {
+		r.Signal.PatienceMillis = millis
+	}
 }

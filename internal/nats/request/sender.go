@@ -71,7 +71,7 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Ticket, error) {
 		t.untilEnd = r.Start.Quiet
 		r.Start.Quiet = t.untilEnd && !s.window.crowded()
 	}
-	kind, eventType, data := r.addressed(s.token)
+	subject, eventType, data := r.addressed(s.store.Namespace, s.store.Partition(r.Saga()), s.token)
 	body, err := s.store.TracedRequest(eventType, data, r.TraceParent, r.TraceState)
 	if err != nil {
 		t.Close()
@@ -80,7 +80,6 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Ticket, error) {
 	s.mu.Lock()
 	s.tickets[t.token] = append(s.tickets[t.token], t)
 	s.mu.Unlock()
-	subject := s.store.Namespace.Input(s.store.Partition(r.Saga()), kind)
 	// A try that may have been stored cannot be refused any more.
 	mayBeStored := false
 	err = Retry(ctx, func() (err error) {
@@ -101,7 +100,8 @@ func (s *Sender) Send(ctx context.Context, r *Request) (*Ticket, error) {
 	})
 	if err != nil {
 		t.Close()
-		return nil, fmt.Errorf("storing the %s: %w", kind, err)
+		route, _ := s.store.Namespace.Route(subject)
+		return nil, fmt.Errorf("storing the %s: %w", route.Kind, err)
 	}
 	return t, nil
 }
@@ -113,6 +113,10 @@ func (e roomIsComing) Unwrap() error { return e.error }
 
 // Ask is Send, and then the ticket's Verdict.
 func (s *Sender) Ask(ctx context.Context, r *Request, patience time.Duration) (Verdict, error) {
+	r.declarePatience(patience)
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < patience {
+		r.declarePatience(time.Until(deadline))
+	}
 	t, err := s.Send(ctx, r)
 	if err != nil {
 		return Verdict{}, err

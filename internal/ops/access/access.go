@@ -99,7 +99,7 @@ func (s Site) Coordinator(outside Outside) Permissions {
 		s.api("STREAM.CREATE.%", own...), s.api("STREAM.UPDATE.%", s.journal()), s.api("CONSUMER.LIST.%", s.journal()),
 		s.api("STREAM.PURGE.%", s.journal(), s.state()), s.api("STREAM.MSG.DELETE.%", s.state(), s.meta()),
 		s.keys(jet.StateBucket(s.Namespace)), s.keys(jet.MetaBucket(s.Namespace)),
-		s.subjects("in.*.start", "in.*.signal", "in.*.operation", "in.*.timer", "in.*.result."+events.EmitService, "in.all.*",
+		s.subjects("in.*.start", "in.*.signal", "in.*.operation", "in.*.timer", "in.*.result.*", "in.all.*",
 			"cmd.*", "event.>", "notice.>", "early", "progress"),
 	), "notice.>", "in.all.defined")
 }
@@ -119,7 +119,7 @@ func (s Site) Observer() Permissions {
 // Operator is a client and an observer who also defines sagas, settles parked events and runs the doctor.
 func (s Site) Operator(outside Outside) Permissions {
 	return s.grant("operator", slices.Concat(
-		s.requests(), s.scan(s.journal(), s.state(), s.meta()), s.triggers(outside), s.subjects("in.all.defined"),
+		s.requests(), s.scan(s.journal(), s.state(), s.meta()), s.triggers(outside), s.subjects("in.all.defined", "in.*.result.*"),
 		s.keys(jet.MetaBucket(s.Namespace)), s.api("STREAM.MSG.DELETE.%", s.meta()), s.api("STREAM.INFO.%", "*"),
 	), "notice.>")
 }
