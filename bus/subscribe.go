@@ -44,6 +44,10 @@ func Subscribe(ctx context.Context, js jetstream.JetStream, s Subscription) (*Su
 	if err := events.CheckName("the subscription's name", s.Name); err != nil {
 		return nil, err
 	}
+	log := cmp.Or(s.Logger, slog.Default()).With("subscription", s.Name)
+	if err := checkStream(ctx, js, s, log); err != nil {
+		return nil, err
+	}
 	config := jet.DurableConfig(s.Name, s.Subject, s.FromAll)
 	consumer, err := jet.Durable(ctx, js, config)
 	if err != nil {
@@ -52,11 +56,31 @@ func Subscribe(ctx context.Context, js jetstream.JetStream, s Subscription) (*Su
 	if has := consumer.CachedInfo().Config.FilterSubject; has != s.Subject {
 		return nil, fmt.Errorf("subscription %s exists, and reads %q: choose another name for %q", s.Name, has, s.Subject)
 	}
-	return &Subscriber{stream: consumer.CachedInfo().Stream, js: js, config: config, log: cmp.Or(s.Logger, slog.Default()).With("subscription", s.Name)}, nil
+	if !s.FromAll {
+		config = jet.StartingAt(config, consumer.CachedInfo().TimeStamp) // in case the stream is made again before Run
+	}
+	return &Subscriber{stream: consumer.CachedInfo().Stream, js: js, config: config, log: log}, nil
+}
+
+func checkStream(ctx context.Context, js jetstream.JetStream, s Subscription, log *slog.Logger) error {
+	stream, err := jet.FindStream(ctx, js, s.Subject)
+	if err != nil {
+		return err
+	}
+	config := stream.CachedInfo().Config
+	if config.Retention == jetstream.WorkQueuePolicy && !s.FromAll {
+		return fmt.Errorf("stream %s has work-queue retention, so a subscription takes events away from others and must set FromAll", config.Name)
+	}
+	if limit := config.ConsumerLimits.InactiveThreshold; limit > 0 {
+		log.Warn("the stream's consumer_limits.inactive_threshold deletes the subscription, and its position, after that long a downtime",
+			"stream", config.Name, "inactive_threshold", limit)
+	}
+	return jet.CheckStoredAs(config, s.Subject)
 }
 
 // Run hands events to handle, one at a time and each at least once, until ctx ends. After an error or a panic the
 // event comes again, later each time, and others go on meanwhile. A message that is no CloudEvent is logged and passed over.
+// If the stream is deleted and made again while Run waits, it goes on with the new stream's first event.
 func (s *Subscriber) Run(ctx context.Context, handle func(context.Context, Event) error) error {
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -65,12 +89,13 @@ func (s *Subscriber) Run(ctx context.Context, handle func(context.Context, Event
 	watching.Go(func() { s.watchForLoss(ctx) })
 	return jet.Consume(ctx, s.js, s.config, 1, s.log, func(msg jetstream.Msg) {
 		// An acknowledgement that is lost only means that the event comes again.
-		e, err := cloudevent.Read(msg.Headers(), msg.Data())
+		read, err := cloudevent.Read(msg.Headers(), msg.Data())
 		if err != nil {
 			s.log.Warn("passing over a malformed event", "subject", msg.Subject(), "cause", err)
 			_ = msg.Term()
 			return
 		}
+		e := read.SDK()
 		if err := attempt(ctx, msg, e, handle); err != nil {
 			s.log.Warn("an event will be handled again", "event_id", e.ID(), "cause", err)
 			_ = msg.NakWithDelay(jet.RedeliveryDelay(msg, time.Minute))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sagajet/sagajet/events"
@@ -88,6 +87,10 @@ func (conn *connection) reread(ctx context.Context, m store.Parked) (*request.Re
 		if err != nil {
 			return nil, invalid(err)
 		}
+		// While the record cannot be read, the message would only be parked a second time.
+		if _, err := conn.Load(ctx, in.Saga); err != nil {
+			return nil, err
+		}
 		if in.Start != nil {
 			in.Start.Quiet = false
 		}
@@ -97,11 +100,10 @@ func (conn *connection) reread(ctx context.Context, m store.Parked) (*request.Re
 	if err != nil {
 		return nil, err
 	}
-	i := slices.Index(trigger.ConsumerNames(conn.Namespace, p), m.Trigger)
-	if i < 0 {
-		return nil, kindError{ErrRefused, fmt.Errorf("saga %s no longer has the trigger that read this event", m.Name)}
+	r, err := trigger.Reread(conn.Namespace, p, m)
+	if errors.Is(err, trigger.ErrGone) {
+		return nil, kindError{ErrRefused, err}
 	}
-	r, err := trigger.Convert(p.Name, p.Triggers[i], m.Header, m.Body)
 	if err != nil {
 		return nil, invalid(err)
 	}

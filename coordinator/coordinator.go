@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/define"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/internal/nats/store"
 	"github.com/sagajet/sagajet/internal/ops/stall"
@@ -124,27 +124,29 @@ func (c *Coordinator) setUp(ctx context.Context) error {
 	if err := jet.Retune(ctx, c.js, ns); err != nil {
 		return err
 	}
-	if err := c.define(ctx); err != nil {
+	if err := c.define(ctx, s); err != nil {
 		return err
 	}
 	c.store, err = store.Open(ctx, c.js, ns) // with the tuning that was just found
 	return err
 }
 
-func (c *Coordinator) define(ctx context.Context) error {
-	definer, err := client.New(c.js, client.Config{Namespace: c.config.Namespace})
+func (c *Coordinator) define(ctx context.Context, s *store.Store) error {
+	plans, err := define.Compile(c.config.Definitions)
+	if err == nil {
+		err = define.Check(ctx, s, plans, c.config.CreateStreams)
+	}
 	if err != nil {
 		return err
 	}
-	defer definer.Close()
-	stored, err := definer.Define(ctx, client.DefineRequest{Definitions: c.config.Definitions, CreateStreams: c.config.CreateStreams})
-	if errors.Is(err, client.ErrInvalid) || errors.Is(err, jet.ErrLimit) {
-		return jet.Permanent(err)
-	}
-	for _, def := range stored {
-		if def.Changed {
-			c.config.Logger.Info("defined a saga", "name", def.Name, "version", def.Version)
+	for _, p := range plans {
+		changed, err := define.Store(ctx, s, p)
+		if err != nil {
+			return err
+		}
+		if changed {
+			c.config.Logger.Info("defined a saga", "name", p.Name, "version", p.Version)
 		}
 	}
-	return err
+	return nil
 }

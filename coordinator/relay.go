@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
@@ -13,6 +14,7 @@ import (
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/internal/nats/request"
 	"github.com/sagajet/sagajet/internal/nats/store"
+	"github.com/sagajet/sagajet/internal/nats/trigger"
 )
 
 const (
@@ -24,10 +26,9 @@ const (
 
 // source is a consumer whose messages become requests.
 type source struct {
-	consumer jetstream.ConsumerConfig
-	origin   store.Parked
-	// convert gives nil for a message to pass over.
-	convert func(jetstream.Msg) (*request.Request, error)
+	trigger.Reader
+	// name is the definition whose triggers read it, if any.
+	name string
 }
 
 // relay acknowledges a message only once its request is applied or it is parked. Every request is safe to repeat, so a
@@ -35,12 +36,14 @@ type source struct {
 type relay struct {
 	source
 	*Coordinator
-	sender *request.Sender
+	sender   *request.Sender
+	warnings rate.Sometimes
 }
 
 type delivery struct {
-	msg     jetstream.Msg
-	request *request.Request
+	jet.Message
+	msg  jetstream.Msg
+	asks []trigger.Ask
 }
 
 func (r *relay) run(ctx context.Context) {
@@ -48,26 +51,28 @@ func (r *relay) run(ctx context.Context) {
 	defer workers.Wait()
 	var queues [lanes]chan delivery
 	// The only error is a closed connection, which stops the coordinator anyway.
-	_ = jet.Consume(ctx, r.js, r.consumer, 2*lanes, r.config.Logger, func(msg jetstream.Msg) {
-		req, err := r.convert(msg)
-		switch {
-		case err != nil:
-			r.park(ctx, msg, "", err.Error())
-		case req == nil:
-			_ = msg.Ack()
-		default:
-			lane := &queues[events.Partition(req.Saga(), lanes)]
-			if *lane == nil {
-				queue := make(chan delivery, 4)
-				*lane = queue
-				workers.Go(func() {
-					for d := range queue {
-						r.deliver(ctx, d)
-					}
-				})
-			}
-			*lane <- delivery{msg, req}
+	_ = jet.Consume(ctx, r.js, r.Consumer, 2*lanes, r.config.Logger, func(msg jetstream.Msg) {
+		meta, err := msg.Metadata()
+		if err != nil {
+			return // it is not from the consumer
 		}
+		d := delivery{msg: msg, Message: jet.Message{Subject: msg.Subject(), Header: msg.Headers(), Data: msg.Data(), Seq: meta.Sequence.Stream, Time: meta.Timestamp}}
+		d.asks = r.Convert(d.Message)
+		if len(d.asks) == 0 || d.asks[0].Err != nil {
+			r.deliver(ctx, d)
+			return
+		}
+		lane := &queues[events.Partition(d.asks[0].Request.Saga(), lanes)]
+		if *lane == nil {
+			queue := make(chan delivery, 4)
+			*lane = queue
+			workers.Go(func() {
+				for d := range queue {
+					r.deliver(ctx, d)
+				}
+			})
+		}
+		*lane <- d
 	})
 	for _, queue := range queues {
 		if queue != nil {
@@ -77,19 +82,42 @@ func (r *relay) run(ctx context.Context) {
 }
 
 func (r *relay) deliver(ctx context.Context, d delivery) {
-	verdict, err := r.ask(ctx, d.request)
-	switch {
-	case ctx.Err() != nil && !verdict.Confirmed():
-		_ = d.msg.Nak()
-	case err != nil || !verdict.Confirmed():
-		_ = d.msg.NakWithDelay(jet.RedeliveryDelay(d.msg, longestPause))
-	case verdict.Refusal == nil:
-		_ = d.msg.Ack()
-	case verdict.Refusal.Code == machine.RefusedNotFound && r.mayWait(d.msg):
-		_ = d.msg.NakWithDelay(jet.RedeliveryDelay(d.msg, longestPause))
-	default:
-		r.park(ctx, d.msg, d.request.Saga(), verdict.Refusal.Message)
+	settled := true
+	for _, ask := range d.asks {
+		settled = r.settle(ctx, d, ask) && settled
 	}
+	switch {
+	case settled:
+		_ = d.msg.Ack()
+	case ctx.Err() != nil:
+		_ = d.msg.Nak()
+	default:
+		_ = d.msg.NakWithDelay(jet.RedeliveryDelay(d.msg, longestPause))
+	}
+}
+
+// settle reports whether a request was applied or parked. If not, it is to be tried again.
+func (r *relay) settle(ctx context.Context, d delivery, ask trigger.Ask) bool {
+	if ask.Err != nil {
+		return r.park(ctx, d, ask.Trigger, "", ask.Err.Error())
+	}
+	verdict, err := r.ask(ctx, ask.Request)
+	switch {
+	case err != nil || !verdict.Confirmed():
+		if err != nil && ctx.Err() == nil {
+			r.warn("an event will be tried again", d, err)
+		}
+		return false
+	case verdict.Refusal == nil:
+		return true
+	case verdict.Refusal.Code == machine.RefusedNotFound && r.mayWait(d.msg):
+		return false
+	}
+	return r.park(ctx, d, ask.Trigger, ask.Request.Saga(), verdict.Refusal.Message)
+}
+
+func (r *relay) warn(what string, d delivery, cause error) {
+	r.warnings.Do(func() { r.config.Logger.Warn(what, "subject", d.Subject, "seq", d.Seq, "cause", cause) })
 }
 
 // ask keeps the tries of an early event out of the journal.
@@ -119,19 +147,14 @@ func (r *relay) mayWait(msg jetstream.Msg) bool {
 	return waited < r.config.EarlyWait || r.store.Now().Sub(meta.Timestamp) < r.config.EarlyWait
 }
 
-func (r *relay) park(ctx context.Context, msg jetstream.Msg, sagaID, reason string) {
-	m := r.origin
-	m.Saga, m.Reason, m.Subject, m.Header, m.Body = sagaID, reason, msg.Subject(), msg.Headers(), msg.Data()
-	meta, err := msg.Metadata()
-	if err == nil {
-		m.Seq, m.Stored = meta.Sequence.Stream, meta.Timestamp
-		err = r.store.Park(ctx, m)
-	}
+func (r *relay) park(ctx context.Context, d delivery, consumer, sagaID, reason string) bool {
+	err := r.store.Park(ctx, store.Parked{
+		Name: r.name, Trigger: consumer, Saga: sagaID, Reason: reason, Subject: d.Subject, Seq: d.Seq, Stored: d.Time, Header: d.Header, Body: d.Data,
+	})
 	if err != nil {
-		r.config.Logger.Warn("an event could not be parked, and stays in its stream", "subject", m.Subject, "seq", m.Seq, "cause", err)
-		_ = msg.NakWithDelay(jet.RedeliveryDelay(msg, time.Minute))
-		return
+		r.warn("an event could not be parked, and stays in its stream", d, err)
+		return false
 	}
-	r.config.Logger.Warn("parked an event: see `coordinator parked`", "name", m.Name, "subject", m.Subject, "seq", m.Seq)
-	_ = msg.Ack()
+	r.config.Logger.Warn("parked an event: see `coordinator parked`", "name", r.name, "subject", d.Subject, "seq", d.Seq)
+	return true
 }

@@ -3,28 +3,32 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
-	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/internal/nats/request"
-	"github.com/sagajet/sagajet/internal/nats/store"
 	"github.com/sagajet/sagajet/internal/nats/trigger"
 )
 
-// refreshTriggers is how soon a new version's triggers run if its announcement was missed.
-const refreshTriggers = 15 * time.Second
+const (
+	// refreshTriggers is how often triggers' progress is stored, and how soon a new version's triggers run if its
+	// announcement was missed.
+	refreshTriggers = 15 * time.Second
+	// refreshBacklogs takes its place after an error, and while a backlog is being read.
+	refreshBacklogs = time.Second
+)
 
-// listening is one version of a definition, whose triggers are being read.
+// listening is the readers of one definition's triggers.
 type listening struct {
-	plan *plan.Plan
-	stop func()
+	progress *trigger.Progress
+	stop     func()
 }
 
 // runTriggers reads the triggers of every current definition, and early signals. All coordinators share that work.
@@ -47,10 +51,16 @@ func (c *Coordinator) runTriggers(ctx context.Context) error {
 			l.stop()
 		}
 	}()
+	var warned time.Time
 	for {
 		pause := refreshTriggers
-		if err := c.followDefinitions(ctx, sender, running); err != nil {
-			pause = time.Second
+		backlogs, err := c.followDefinitions(ctx, sender, running)
+		if err != nil || backlogs {
+			pause = refreshBacklogs
+		}
+		if err != nil && ctx.Err() == nil && time.Since(warned) > 10*time.Second {
+			warned = time.Now()
+			c.config.Logger.Warn("waiting to bring triggers up to date", "cause", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -61,58 +71,55 @@ func (c *Coordinator) runTriggers(ctx context.Context) error {
 	}
 }
 
-func (c *Coordinator) followDefinitions(ctx context.Context, sender *request.Sender, running map[string]listening) error {
+// followDefinitions brings the readers up to date, and reports whether some have a backlog.
+func (c *Coordinator) followDefinitions(ctx context.Context, sender *request.Sender, running map[string]listening) (backlogs bool, _ error) {
 	names, err := c.store.Catalog.Names(ctx)
 	for _, name := range names {
-		p, planErr := c.store.Catalog.Current(ctx, name)
+		progress, syncErr := trigger.Sync(ctx, c.store, name)
+		if syncErr != nil {
+			err = errors.Join(err, fmt.Errorf("saga %s: %w", name, syncErr))
+			continue
+		}
+		backlogs = backlogs || progress.HasBacklog()
 		old, known := running[name]
-		if err = errors.Join(err, planErr); planErr != nil || (known && old.plan.Version == p.Version) {
+		if known && old.progress.SameReaders(progress) {
 			continue
 		}
 		if known {
 			old.stop()
-			// Our reader may have made a retired consumer again before it stopped.
-			err = errors.Join(err, trigger.Retire(ctx, c.store.Bus, old.plan, p))
+			// Our readers may have made a deleted consumer again before they stopped.
+			err = errors.Join(err, old.progress.DeleteUnused(ctx))
 		}
-		running[name] = listening{p, c.listen(ctx, sender, c.sources(p))}
+		var sources []source
+		for _, reader := range progress.Readers() {
+			sources = append(sources, source{reader, name})
+		}
+		running[name] = listening{progress, c.listen(ctx, sender, sources)}
 	}
-	return err
-}
-
-func (c *Coordinator) sources(p *plan.Plan) []source {
-	var sources []source
-	for i, consumer := range trigger.ConsumerNames(c.store.Namespace, p) {
-		t := p.Triggers[i]
-		sources = append(sources, source{
-			consumer: jet.DurableConfig(consumer, t.Source.Subject, t.Source.FromAll),
-			origin:   store.Parked{Name: p.Name, Trigger: consumer},
-			convert: func(msg jetstream.Msg) (*request.Request, error) {
-				return trigger.Convert(p.Name, t, msg.Headers(), msg.Data())
-			},
-		})
-	}
-	return sources
+	return backlogs, err
 }
 
 func (c *Coordinator) earlySignals() source {
 	ns := c.store.Namespace
-	return source{
-		consumer: jet.DurableConfig("sagajet_"+ns.String()+"_early", ns.Early(), true),
-		convert: func(msg jetstream.Msg) (*request.Request, error) {
-			in, err := machine.ReadInput(events.Route{Kind: events.KindSignal}, msg.Data(), 0, time.Time{})
+	return source{Reader: trigger.Reader{
+		Consumer: jet.DurableConfig("sagajet_"+ns.String()+"_early", ns.Early(), true),
+		Convert: func(m jet.Message) []trigger.Ask {
+			in, err := machine.ReadInput(events.Route{Kind: events.KindSignal}, m.Data, 0, time.Time{})
 			if err != nil {
-				return nil, err
+				return []trigger.Ask{{Err: err}}
 			}
-			return request.From(in), nil
+			return []trigger.Ask{{Request: request.From(in)}}
 		},
-	}
+	}}
 }
 
 func (c *Coordinator) listen(ctx context.Context, sender *request.Sender, sources []source) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var readers sync.WaitGroup
 	for _, s := range sources {
-		readers.Go(func() { (&relay{source: s, Coordinator: c, sender: sender}).run(ctx) })
+		readers.Go(func() {
+			(&relay{source: s, Coordinator: c, sender: sender, warnings: rate.Sometimes{Interval: 10 * time.Second}}).run(ctx)
+		})
 	}
 	return func() {
 		cancel()

@@ -208,30 +208,3 @@ func TestSubscriberHearsWhatASagaEmitsAndHowItEnds(t *testing.T) {
 		t.Errorf("%q", got)
 	}
 }
-
-func TestVersionThatWouldGiveATriggersUnreadEventsToAnotherIsRefused(t *testing.T) {
-	t.Parallel()
-	const (
-		approve = `{subject: desk.decisions, id: s, when: "${event.data.order == 1}", signal: approved}`
-		reject  = `{subject: desk.decisions, id: s, when: "${event.data.order == 2}", signal: rejected}`
-	)
-	site := sagarun.New(t)
-	version := func(triggers ...string) string {
-		return `{name: w, on: [` + strings.Join(triggers, ", ") + `], steps: [{name: go, wait: approved}, {name: no_go, wait: rejected}]}`
-	}
-	define := func(triggers ...string) error {
-		_, err := site.Client.Define(site.Ctx, client.DefineRequest{Definitions: sagarun.Parse(t, version(triggers...))})
-		return err
-	}
-	stop := site.Coordinate(version(approve))
-	site.Start("w", "s", nil)
-	stop()
-	announce(site, "desk.decisions", "decided", 1)
-	if err := define(reject, approve); !errors.Is(err, client.ErrInvalid) || !strings.Contains(err.Error(), "keep their order") {
-		t.Errorf("a new trigger before the old: %v", err)
-	}
-	site.Coordinate(version(approve, reject))
-	announce(site, "desk.decisions", "decided", 2)
-	site.Await("s", "both signals have come", is(events.Completed))
-	natstest.Eventually(t, "triggers with nothing unread may move", func() bool { return define(reject, approve) == nil })
-}

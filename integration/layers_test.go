@@ -30,7 +30,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"internal/nats/...":     above("client", "coordinator", "internal/ops", "internal/testkit"),
 		"client":                above("coordinator", "internal/core/engine", "httpapi"),
 		"httpapi":               above("coordinator", "internal/core/engine"),
-		"coordinator":           above("httpapi", "internal/ops/inspector", "bridge"),
+		"coordinator":           above("client", "httpapi", "internal/ops/inspector", "bridge"),
 		"":                      above("httpapi", "internal/ops/inspector", "bridge"),
 	}
 	for name, prefixes := range forbidden {

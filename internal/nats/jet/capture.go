@@ -1,10 +1,12 @@
 package jet
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -33,7 +35,7 @@ func FindStream(ctx context.Context, js jetstream.JetStream, subject string) (je
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(stream.CachedInfo().Config.Subjects, func(wide string) bool { return covers(wide, subject) }) {
+	if !slices.ContainsFunc(stream.CachedInfo().Config.Subjects, func(wide string) bool { return Covers(wide, subject) }) {
 		return nil, Permanent(fmt.Errorf("stream %s captures only part of %q: widen its subjects, or narrow this one", name, subject))
 	}
 	return stream, nil
@@ -61,8 +63,8 @@ func Capture(ctx context.Context, js jetstream.JetStream, subject string, replic
 	return FindStream(ctx, js, subject)
 }
 
-// covers reports whether every subject that narrow matches is matched by wide.
-func covers(wide, narrow string) bool {
+// Covers reports whether every subject that narrow matches is matched by wide.
+func Covers(wide, narrow string) bool {
 	outer, inner := strings.Split(wide, "."), strings.Split(narrow, ".")
 	for i, token := range outer {
 		switch {
@@ -75,4 +77,39 @@ func covers(wide, narrow string) bool {
 		}
 	}
 	return len(outer) == len(inner)
+}
+
+// overlap reports whether some subject matches both a and b.
+func overlap(a, b string) bool {
+	left, right := strings.Split(a, "."), strings.Split(b, ".")
+	for i := range min(len(left), len(right)) {
+		switch l, r := left[i], right[i]; {
+		case l == ">" || r == ">":
+			return true
+		case l != r && l != "*" && r != "*":
+			return false
+		}
+	}
+	return len(left) == len(right)
+}
+
+// computedToken matches a token of a transform's destination that comes from the source.
+var computedToken = regexp.MustCompile(`\{\{[^}]*\}\}|\$\d+`)
+
+// CheckStoredAs refuses a stream that stores what is published to a subject under another, where no reader of that
+// subject would find it.
+func CheckStoredAs(config jetstream.StreamConfig, subject string) error {
+	t := config.SubjectTransform
+	if t == nil || !overlap(cmp.Or(t.Source, ">"), subject) {
+		return nil
+	}
+	stored := computedToken.ReplaceAllString(t.Destination, "*")
+	if lower := strings.ToLower(t.Destination); strings.Contains(lower, "split") || strings.Contains(lower, "slice") {
+		stored = computedToken.ReplaceAllString(t.Destination, ">") // these make any number of tokens
+	}
+	if overlap(stored, subject) {
+		return nil
+	}
+	return Permanent(fmt.Errorf("the subject_transform of stream %s stores events as %q, so none would be found under %q: remove the transform, or read another stream",
+		config.Name, t.Destination, subject))
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/edition"
@@ -106,6 +107,12 @@ func (c *Catalog) CurrentVersion(ctx context.Context, name string) (string, erro
 		return "", err
 	}
 	return versionIn(entry, name)
+}
+
+// DefinedAt returns when the current version of a name was made so.
+func (c *Catalog) DefinedAt(ctx context.Context, name string) (time.Time, error) {
+	entry, err := c.meta.Get(ctx, currentPrefix+name)
+	return entry.Time, err
 }
 
 func versionIn(entry jet.Entry, name string) (string, error) {

@@ -1,4 +1,3 @@
-// Package trigger connects a definition's `on` to other services' streams, and turns their events into requests.
 package trigger
 
 import (
@@ -6,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/nats-io/nats.go"
 
 	"github.com/sagajet/sagajet/events"
@@ -22,16 +23,16 @@ import (
 )
 
 // Convert returns what a message asks of the saga with the given name, or nil if the trigger passes it over.
+// A flaw in the event is an error only if the trigger reads that part.
 func Convert(name string, t *plan.Trigger, header nats.Header, body []byte) (*request.Request, error) {
 	e, err := cloudevent.Read(header, body)
-	if err != nil || (t.Source.Type != "" && e.Type() != t.Source.Type) {
-		return nil, err
+	if sent := e.Text("type"); sent != "" && t.Source.Type != "" && sent != t.Source.Type {
+		return nil, nil
 	}
-	data, err := dataOf(e)
 	if err != nil {
 		return nil, err
 	}
-	s, err := newScope(e, data)
+	s, err := newScope(e)
 	if err != nil {
 		return nil, err
 	}
@@ -42,19 +43,20 @@ func Convert(name string, t *plan.Trigger, header nats.Header, body []byte) (*re
 	if err != nil {
 		return nil, err
 	}
+	data := s.data
 	if t.With != nil {
-		if data, err = t.With.Eval(s); err != nil {
+		if data, err = s.eval(t.With); err != nil {
 			return nil, fmt.Errorf("with: %w", err)
 		}
+	} else if flaw := e.Flaws["data"]; flaw != nil && !t.Source.Cancel {
+		return nil, flaw
 	}
-	r := &request.Request{}
-	r.TraceParent, _ = e.Extensions()["traceparent"].(string)
-	r.TraceState, _ = e.Extensions()["tracestate"].(string)
+	r := &request.Request{TraceParent: e.Text("traceparent"), TraceState: e.Text("tracestate")}
 	switch {
 	case t.Source.Start:
 		r.Start = &events.Start{Saga: id, Name: name, Input: data}
 	case t.Source.Cancel:
-		r.Operation = &events.Operation{Saga: id, Name: name, Verb: events.VerbCancel, By: e.Source(), Reason: "cancelled by event " + e.Type()}
+		r.Operation = &events.Operation{Saga: id, Name: name, Verb: events.VerbCancel, By: brief(e.Text("source")), Reason: "cancelled by event " + brief(e.Text("type"))}
 	default:
 		r.Signal = &events.Signal{Saga: id, Name: name, Data: data}
 		if r.Signal.Signal, err = s.text(t.Signal, "signal"); err != nil {
@@ -64,38 +66,73 @@ func Convert(name string, t *plan.Trigger, header nats.Header, body []byte) (*re
 	return r, r.Check()
 }
 
+// brief keeps a long or flawed attribute from making a note that would be refused.
+func brief(text string) string { return fmt.Sprintf("%.400s", strings.ToValidUTF8(text, "\uFFFD")) }
+
 // dataOf returns the event's data as JSON. Data of another type becomes a string.
-func dataOf(e event.Event) (json.RawMessage, error) {
-	data, media := bytes.TrimSpace(e.Data()), strings.ToLower(e.DataMediaType())
+func dataOf(e *cloudevent.Event) (json.RawMessage, error) {
+	data, media := bytes.TrimSpace(bytes.TrimPrefix(e.Data, []byte("\uFEFF"))), e.MediaType()
 	switch {
+	case e.Flaws["data"] != nil:
+		return nil, e.Flaws["data"]
 	case len(data) == 0:
 		return json.RawMessage("null"), nil
 	case !utf8.Valid(data):
 		return nil, errors.New("the event's data is neither JSON nor text")
-	case strings.HasSuffix(media, "json") || (media == "" && json.Valid(data)):
-		return data, events.CheckPayload("the event's data", data)
+	case !strings.HasSuffix(media, "json") && (media != "" || !json.Valid(data)):
+		return jsonx.Marshal(string(e.Data))
+	case !json.Valid(data) || jsonx.Depth(data) > events.MaxPayloadDepth:
+		return nil, events.CheckPayload("the event's data", data)
 	}
-	return jsonx.Marshal(string(e.Data()))
+	return data, nil // its size counts only if it is passed on whole
 }
 
-// scope has one variable, event: its attributes and its data.
-type scope struct{ event *expr.Value }
+// scope has one variable, event: its attributes and its data, without the parts that have flaws.
+type scope struct {
+	event *expr.Value
+	data  json.RawMessage
+	flaws map[string]error
+}
 
-func newScope(e event.Event, data json.RawMessage) (scope, error) {
-	fields := map[string]any{"specversion": e.SpecVersion(), "id": e.ID(), "source": e.Source(), "type": e.Type(), "data": data}
-	for name, value := range e.Extensions() {
-		fields[name] = value
+func newScope(e *cloudevent.Event) (scope, error) {
+	data, err := dataOf(e)
+	if err != nil {
+		e.Flaws["data"] = err
 	}
-	for name, value := range map[string]string{"subject": e.Subject(), "datacontenttype": e.DataContentType(), "dataschema": e.DataSchema()} {
-		if value != "" {
-			fields[name] = value
+	fields := maps.Clone(e.Attributes)
+	fields["data"] = data
+	// These two are normalized where they parse, since ids are made from them.
+	if at, err := time.Parse(time.RFC3339Nano, e.Text("time")); err == nil {
+		fields["time"] = at.Format(time.RFC3339Nano)
+	}
+	if source, err := url.Parse(e.Text("source")); err == nil {
+		fields["source"] = source.String()
+	}
+	if schema, ok := fields["schemaurl"]; ok && e.Text("specversion") == "0.3" {
+		fields["dataschema"] = schema
+	}
+	for name, value := range e.Attributes {
+		if raw, ok := value.(json.RawMessage); ok && jsonx.Depth(raw) > events.MaxPayloadDepth {
+			e.Flaws[name] = fmt.Errorf("the event's attribute %.80q is nested too deep", name)
 		}
 	}
-	if !e.Time().IsZero() {
-		fields["time"] = e.Time().Format(time.RFC3339Nano)
+	for name := range e.Flaws {
+		delete(fields, name)
 	}
 	raw, err := jsonx.Marshal(fields)
-	return scope{expr.NewValue(raw)}, err
+	return scope{expr.NewValue(raw), data, e.Flaws}, err
+}
+
+// eval fails if the template names a part that has a flaw, or takes the event whole while any part has one.
+func (s scope) eval(t *expr.Template) (json.RawMessage, error) {
+	for _, ref := range t.Refs() {
+		for _, name := range slices.Sorted(maps.Keys(s.flaws)) {
+			if ref.Member == "" || ref.Member == name {
+				return nil, s.flaws[name]
+			}
+		}
+	}
+	return t.Eval(s)
 }
 
 func (s scope) Var(name string) (*expr.Value, bool)     { return s.event, name == "event" }
@@ -106,7 +143,7 @@ func (s scope) wanted(when *expr.Template) (bool, error) {
 	if when == nil {
 		return true, nil
 	}
-	raw, err := when.Eval(s)
+	raw, err := s.eval(when)
 	if err != nil {
 		return false, fmt.Errorf("when: %w", err)
 	}
@@ -118,7 +155,7 @@ func (s scope) wanted(when *expr.Template) (bool, error) {
 
 // text takes a number as it is written, since ids often are numbers.
 func (s scope) text(t *expr.Template, field string) (text string, err error) {
-	raw, err := t.Eval(s)
+	raw, err := s.eval(t)
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%s: %w", field, err)

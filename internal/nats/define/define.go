@@ -1,0 +1,132 @@
+// Package define makes definitions current, for the client and the coordinator alike. An error that is the
+// definition's fault, or that of a stream which it names, is marked by jet.Permanent.
+package define
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sagajet/sagajet/internal/core/edition"
+	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/store"
+	"github.com/sagajet/sagajet/internal/nats/trigger"
+	"github.com/sagajet/sagajet/saga"
+)
+
+// Compile checks and compiles definitions. It needs no server.
+func Compile(definitions []saga.Definition) ([]*plan.Plan, error) {
+	var plans []*plan.Plan
+	versions := map[string]string{}
+	for _, def := range definitions {
+		if err := def.Validate(); err != nil {
+			return nil, jet.Permanent(err)
+		}
+		p, err := plan.Compile(def)
+		if err != nil {
+			return nil, jet.Permanent(err)
+		}
+		if version, repeated := versions[p.Name]; repeated && version != p.Version {
+			return nil, jet.Permanent(fmt.Errorf("two different sagas are named %s", p.Name))
+		}
+		versions[p.Name], plans = p.Version, append(plans, p)
+	}
+	return plans, nil
+}
+
+// Check makes sure that the installation may store the plans, and that each subject of a trigger or an emit step
+// has a stream that it can work with.
+func Check(ctx context.Context, s *store.Store, plans []*plan.Plan, createStreams bool) error {
+	for _, p := range plans {
+		if err := s.Require(ctx, p.Format, "something in saga "+p.Name); errors.Is(err, edition.ErrNeedsUpgrade) {
+			return jet.Permanent(err)
+		} else if err != nil {
+			return err
+		}
+		if err := checkSubjects(ctx, s.Bus, p, createStreams); err != nil {
+			return fmt.Errorf("saga %s: %w", p.Name, err)
+		}
+	}
+	return nil
+}
+
+func checkSubjects(ctx context.Context, bus *jet.Bus, p *plan.Plan, createStreams bool) error {
+	for _, node := range p.Nodes {
+		if node.Kind != plan.Emit {
+			continue
+		}
+		if trigger.Reserved(node.Emit.Subject) {
+			return jet.Permanent(fmt.Errorf("step %s emits to %q, which belongs to sagajet or NATS", node.Name, node.Emit.Subject))
+		}
+		config, err := streamFor(ctx, bus, node.Emit.Subject, createStreams)
+		if err != nil {
+			return err
+		}
+		if config.NoAck {
+			return jet.Permanent(fmt.Errorf("stream %s has no_ack, so step %s could never learn that its event is stored: unset it", config.Name, node.Name))
+		}
+	}
+	for _, t := range p.Triggers {
+		config, err := streamFor(ctx, bus, t.Source.Subject, createStreams)
+		if err == nil {
+			err = checkReadable(config, t.Source.Subject)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func streamFor(ctx context.Context, bus *jet.Bus, subject string, create bool) (jetstream.StreamConfig, error) {
+	stream, err := jet.FindStream(ctx, bus.JS, subject)
+	if errors.Is(err, jet.ErrNoStream) && create && !trigger.Reserved(subject) {
+		stream, err = jet.Capture(ctx, bus.JS, subject, bus.Layout.Replicas)
+	}
+	if errors.Is(err, jet.ErrNoStream) {
+		err = fmt.Errorf("%w: make one, or pass --create-streams", err)
+	}
+	if err != nil {
+		return jetstream.StreamConfig{}, err
+	}
+	return stream.CachedInfo().Config, nil
+}
+
+func checkReadable(config jetstream.StreamConfig, subject string) error {
+	switch {
+	case config.Retention == jetstream.WorkQueuePolicy:
+		return jet.Permanent(fmt.Errorf("stream %s has work-queue retention, so a trigger would delete events that are meant for others: "+
+			"use a stream whose retention is limits or interest", config.Name))
+	case config.ConsumerLimits.InactiveThreshold > 0:
+		return jet.Permanent(fmt.Errorf("stream %s has consumer_limits.inactive_threshold, which deletes a trigger's consumer after %s with no "+
+			"coordinator: unset it", config.Name, config.ConsumerLimits.InactiveThreshold))
+	}
+	return jet.CheckStoredAs(config, subject)
+}
+
+// Store makes a checked plan the current one, and reports whether another, or none, was current before.
+func Store(ctx context.Context, s *store.Store, p *plan.Plan) (changed bool, err error) {
+	// The old triggers' progress is stored first, since a coordinator of the first release deletes their consumers
+	// as soon as it hears of the new version.
+	_, err = trigger.Sync(ctx, s, p.Name)
+	if err == nil || errors.Is(err, record.ErrUnknownSaga) || errors.Is(err, record.ErrDamaged) {
+		err = trigger.Provision(ctx, s.Bus, p)
+	}
+	if err == nil {
+		changed, err = s.Catalog.Put(ctx, p)
+	}
+	if err == nil {
+		_, err = trigger.Sync(ctx, s, p.Name)
+	}
+	if errors.Is(err, jet.ErrLimit) {
+		err = jet.Permanent(err)
+	}
+	if err != nil {
+		return changed, fmt.Errorf("defining %s: %w", p.Name, err)
+	}
+	return changed, nil
+}
