@@ -45,6 +45,8 @@ type Server struct {
 	js      jetstream.JetStream
 	cleanup []func()
 	once    sync.Once
+	// broken is why the server waits to restart.
+	broken atomic.Pointer[error]
 }
 
 // Start starts a server, and returns when it takes connections.
@@ -179,6 +181,14 @@ func (p inProcess) InProcessConn() (net.Conn, error) {
 
 // URL returns the address for other processes to connect to.
 func (s *Server) URL() string { return s.url }
+
+// Health returns why the server takes no writes, from a failure of its disk until it has restarted. Otherwise it is nil.
+func (s *Server) Health() error {
+	if cause := s.broken.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
 
 // JetStream returns a connection to the server that does not go through the network.
 func (s *Server) JetStream() jetstream.JetStream { return s.js }

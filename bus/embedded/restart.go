@@ -33,7 +33,8 @@ func (s *Server) supervise(ctx context.Context, options *server.Options, logs *l
 		select {
 		case <-ctx.Done():
 			return
-		case <-logs.broken:
+		case cause := <-logs.broken:
+			s.broken.Store(new(fmt.Errorf("the embedded server's disk failed: %s", cause)))
 		}
 		select {
 		case <-ctx.Done():
@@ -47,6 +48,7 @@ func (s *Server) supervise(ctx context.Context, options *server.Options, logs *l
 		if err != nil {
 			return // it was stopped
 		}
+		s.broken.Store(nil)
 		log.Warn("restarted the embedded server, whose disk takes writes again")
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/httpapi"
 	"github.com/sagajet/sagajet/internal/ops/natsflags"
+	"github.com/sagajet/sagajet/internal/ops/stall"
 )
 
 const (
@@ -63,6 +64,7 @@ type serving struct {
 	*env
 	log      *slog.Logger
 	embeds   bool
+	server   *embedded.Server
 	config   coordinator.Config
 	web      *httpapi.Server
 	services atomic.Pointer[[]service]
@@ -88,11 +90,10 @@ func (c *serveCmd) Run(e *env) (err error) {
 		return err
 	}
 	if s.embeds {
-		server, err := s.startEmbedded()
-		if err != nil {
+		if s.server, err = s.startEmbedded(); err != nil {
 			return err
 		}
-		defer server.Close()
+		defer s.server.Close()
 	}
 	group, ctx := errgroup.WithContext(e.ctx)
 	if s.web != nil {
@@ -206,6 +207,11 @@ func (s *serving) ready() error {
 	services := s.services.Load()
 	if services == nil {
 		return errors.New("starting")
+	}
+	if s.embeds {
+		if err := s.server.Health(); err != nil {
+			return stall.New(stall.NATS, "%v", err)
+		}
 	}
 	return notReady(*services)
 }
