@@ -60,6 +60,9 @@ func live(t *testing.T, servers int) {
 	} else {
 		round = append(round, fillDisk, cutPower(disk.BeforeASync))
 	}
+	if *lifeFor > 0 {
+		round = append(round, redefine, takeBankAway, crowdWithSubscriberAway, redefine, takeBankAway)
+	}
 	for end := time.Now().Add(*lifeFor); w.faults < len(round) || time.Now().Before(end); {
 		w.suffer(round[w.faults%len(round)])
 	}

@@ -61,7 +61,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 // startLoad starts transfers at a steady pace, in each of the ways that there are. Stop returns once all are accepted.
 func (w *world) startLoad() (stop func()) {
 	ways := []func(context.Context, *transfer) error{w.startDirectly, w.startByEvent, w.startDirectly, w.outbox()}
-	stopRepeats := w.serve(w.repeatStarts).stop
+	stopRepeats, stopNoise := w.serve(w.repeatStarts).stop, w.serve(w.steadyNoise).stop
 	stopTransfers := w.serve(func(ctx context.Context) error {
 		var offers errgroup.Group
 		offers.SetLimit(maxOffered)
@@ -77,6 +77,7 @@ func (w *world) startLoad() (stop func()) {
 		return offers.Wait()
 	}).stop
 	return func() {
+		stopNoise()
 		stopRepeats()
 		stopTransfers()
 	}
@@ -155,15 +156,29 @@ func (w *world) repeatStarts(ctx context.Context) error {
 	return nil
 }
 
+// A noise saga sends its input to a participant many times, so it takes much of the journal and little of the state.
+const noiseCopies, noiseBytes = 32, 16 << 10
+
+func (w *world) runNoise(ctx context.Context) error {
+	ctx, cancel := jet.Bounded(ctx)
+	defer cancel()
+	input := map[string]any{"copies": make([]int, noiseCopies), "padding": strings.Repeat("x", noiseBytes)}
+	_, err := w.client.Run(ctx, client.StartRequest{Name: "noise", Input: input})
+	return err
+}
+
+// steadyNoise sends the store's size through the journal in about twenty seconds.
+func (w *world) steadyNoise(ctx context.Context) error {
+	for pause(ctx, 1500*time.Millisecond) {
+		_ = w.runNoise(ctx) // nothing depends on it
+	}
+	return nil
+}
+
 // crowd sends the store's size through the journal as fast as it goes, or as much as is accepted.
 func (w *world) crowd() {
-	const copies = 16
-	input := map[string]any{"copies": make([]int, copies), "padding": strings.Repeat("x", largeBytes)}
-	for range storeBytes / (copies * largeBytes) {
-		ctx, cancel := context.WithTimeout(w.t.Context(), jet.RequestTimeout)
-		_, err := w.client.Run(ctx, client.StartRequest{Name: "noise", Input: input})
-		cancel()
-		if err != nil {
+	for range storeBytes / (noiseCopies * noiseBytes) {
+		if w.runNoise(w.t.Context()) != nil {
 			return
 		}
 	}
