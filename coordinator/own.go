@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/capacity"
 	"github.com/sagajet/sagajet/internal/core/engine"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/store"
 )
 
 const (
@@ -27,7 +29,16 @@ func (c *Coordinator) own(ctx context.Context, owned []int) error {
 		return nil
 	}
 	config := engine.Config{Observer: c.observer, Logger: c.config.Logger, Namespace: c.config.namespace(), Owned: owned}
-	err := jet.Persist(ctx, c.config.Logger, "waiting to take over", func(ctx context.Context) (err error) {
+	var pacer *store.Pacer
+	err := jet.Persist(ctx, c.config.Logger, "waiting to take over", func(ctx context.Context) error {
+		state, err := c.store.StateInfo(ctx)
+		if err != nil {
+			return err
+		}
+		config.MaxSagaBytes = capacity.SagaLimit(state.Config.MaxBytes)
+		if pacer, err = c.store.NewPacer(ctx); err != nil {
+			return err
+		}
 		config.Positions, config.Seen, err = c.store.Verify(ctx, c.config.Logger)
 		return err
 	})
@@ -38,7 +49,7 @@ func (c *Coordinator) own(ctx context.Context, owned []int) error {
 	defer background.Wait()
 	working, stopWork := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWork()
-	w := newWorld(working, c.store, c.config.Logger)
+	w := newWorld(working, c.store, pacer, c.config.Logger)
 	config.Store, config.Journal, config.Clock = w, w, w
 	e := engine.New(config)
 

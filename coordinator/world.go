@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,10 +21,12 @@ const maxRequests = 64
 
 // world is the engine's store, journal and clock on JetStream. Its answers wait in a mailbox for the engine's goroutine.
 type world struct {
-	ctx      context.Context
-	store    *store.Store
-	log      *slog.Logger
-	requests chan struct{}
+	ctx   context.Context
+	store *store.Store
+	*store.Pacer
+	log           *slog.Logger
+	requests      chan struct{}
+	commandPrefix string
 
 	// posted has a value whenever the mailbox may hold something.
 	posted      chan struct{}
@@ -31,8 +34,11 @@ type world struct {
 	mail, spare []func()
 }
 
-func newWorld(ctx context.Context, s *store.Store, log *slog.Logger) *world {
-	return &world{ctx: ctx, store: s, log: log, requests: make(chan struct{}, maxRequests), posted: make(chan struct{}, 1)}
+func newWorld(ctx context.Context, s *store.Store, pacer *store.Pacer, log *slog.Logger) *world {
+	return &world{
+		ctx: ctx, store: s, Pacer: pacer, log: log, commandPrefix: s.Namespace.Command(""),
+		requests: make(chan struct{}, maxRequests), posted: make(chan struct{}, 1),
+	}
 }
 
 func (w *world) post(f func()) {
@@ -165,7 +171,12 @@ func (w *world) Park(m engine.Parked, done func(error)) {
 }
 
 func (w *world) Send(subject string, event []byte, done func(error)) {
-	w.store.Journal.Send(subject, event, w.acknowledged(done))
+	w.store.Journal.Send(subject, event, func(_ uint64, err error) {
+		if err == nil && strings.HasPrefix(subject, w.commandPrefix) {
+			w.Stored(len(event))
+		}
+		w.post(func() { done(err) })
+	})
 }
 
 func (w *world) Notify(subject string, notice []byte) {

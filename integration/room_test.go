@@ -16,6 +16,7 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/worker"
 	"github.com/sagajet/sagajet/internal/testkit/natstest"
 	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 	"github.com/sagajet/sagajet/participant"
@@ -123,4 +124,64 @@ func TestEverySleeperThatWasAcceptedCanBeCancelled(t *testing.T) {
 			t.Errorf("cancelling saga %d of %d gives %+v and %v", i, accepted, result, err)
 		}
 	})
+}
+
+// startFanOut starts, in a small store, a saga that sends a command of 100 KB for each item at once.
+func startFanOut(t *testing.T, items int) *sagarun.Site {
+	site := sagarun.New(t)
+	site.CoordinateWith(coordinator.Config{MaxBytes: 4 << 20, Definitions: sagarun.Parse(t, `{name: fan, steps: [{name: each,
+		for_each: "${input.items}", concurrency: 1000, do: work.a, with: "${input.text}", compensate: work.undo, timeout: 1h}], output: done}`)})
+	_, err := worker.EnsureConsumer(site.Ctx, site.Store().Bus, "work")
+	must(t, err)
+	site.Start("fan", "fan", map[string]any{"items": make([]int, items), "text": strings.Repeat("x", 100_000)})
+	return site
+}
+
+// serveFanOut returns the number of effects that stand.
+func serveFanOut(site *sagarun.Site, outputBytes int) *atomic.Int64 {
+	var balance, serial atomic.Int64
+	site.ServeWith(site.Ctx, participant.Config{Service: "work", BucketBytes: 64 << 20}, participant.Action[string, string]{
+		Name: "a", UndoName: "undo",
+		Do: func(context.Context, participant.Call[string]) (string, error) {
+			balance.Add(1)
+			return strconv.FormatInt(serial.Add(1), 10) + strings.Repeat("x", outputBytes), nil
+		},
+		Undo: func(context.Context, participant.UndoCall[string, string]) (bool, error) {
+			return balance.Add(-1) >= 0, nil
+		},
+	})
+	return &balance
+}
+
+func TestFanOutThatIsLargerThanTheJournalFinishes(t *testing.T) {
+	t.Parallel()
+	site := startFanOut(t, 60)
+	balance := serveFanOut(site, 0)
+	site.Await("fan", "it completes", is(events.Completed))
+	if balance.Load() != 60 {
+		t.Errorf("%d of 60 steps took effect", balance.Load())
+	}
+}
+
+func TestFanOutThatWaitsForRoomCanBeAbandoned(t *testing.T) {
+	t.Parallel()
+	site := startFanOut(t, 60)
+	natstest.Eventually(t, "the journal is crowded with commands that nobody reads", func() bool {
+		info, err := site.Store().JournalInfo(site.Ctx)
+		return err == nil && jet.Fullness(info) > 0.7
+	})
+	result, err := site.Client.Operate(site.Ctx, client.OperateRequest{ID: "fan", Verb: events.VerbAbandon})
+	if err != nil || result.Saga.Status != events.Abandoned {
+		t.Errorf("abandoning gives %+v and %v", result, err)
+	}
+}
+
+func TestSagaThatOutgrowsItsLimitIsUndone(t *testing.T) {
+	t.Parallel()
+	site := startFanOut(t, 45)
+	balance := serveFanOut(site, 100_000)
+	s := site.Await("fan", "it is undone", is(events.Compensated))
+	if !strings.Contains(s.Error.Message, "past 1024 KiB") || balance.Load() != 0 || len(s.Owed) > 0 {
+		t.Errorf("its error is %v, and %d effects are left", s.Error, balance.Load())
+	}
 }

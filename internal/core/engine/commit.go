@@ -67,7 +67,10 @@ func (e *Engine) swap(s *slot, n int, messages []machine.Message, failures int) 
 			r.Revision = revision
 			hint, wanted := r.Hint(s.hint.Partition)
 			e.learn(s, hint, wanted)
-			jobs := e.sends(messages)
+			for _, entry := range s.queue[:n] {
+				s.heard(entry)
+			}
+			jobs := e.sends(e.paced(s, messages))
 			for _, entry := range s.queue[:n] {
 				e.Observer.Applied(r.Saga, entry.notes)
 				jobs = e.answer(s, entry, r.Refusal(entry.Seq), jobs)

@@ -34,6 +34,9 @@ type Config struct {
 	// Seen is the journal's end at the start. Another engine may have applied the inputs up to there.
 	Seen uint64
 
+	// MaxSagaBytes, unless it is zero, is the size past which a saga is cancelled.
+	MaxSagaBytes int
+
 	// The rest have defaults. Interval is the time between checkpoints.
 	Interval time.Duration
 	// CacheBytes bounds the records in memory, but for a few very large ones.
@@ -59,7 +62,12 @@ type Engine struct {
 	definitions map[string]*lookup
 	timers      timers
 	checkpoints
-	warned events.Millis
+
+	// holding are the slots that have held commands, and heldBytes is the size of those.
+	holding       []*slot
+	heldBytes     int
+	commandPrefix string
+	warned        events.Millis
 }
 
 // New returns an engine. Its caller calls Start, and then Take with the journal's inputs from Next on.
@@ -68,7 +76,7 @@ func New(config Config) *Engine {
 	config.CacheBytes = cmp.Or(config.CacheBytes, 32<<20)
 	config.MaxTracked = cmp.Or(config.MaxTracked, 150_000)
 	config.Horizon = cmp.Or(config.Horizon, 10*time.Minute)
-	e := &Engine{Config: config, slots: map[string]*slot{}, definitions: map[string]*lookup{}}
+	e := &Engine{Config: config, slots: map[string]*slot{}, definitions: map[string]*lookup{}, commandPrefix: config.Namespace.Command("")}
 	e.read = config.Positions[config.Owned[0]]
 	for _, partition := range config.Owned {
 		if config.Positions[partition].Seq < e.read.Seq {
@@ -193,11 +201,18 @@ func (e *Engine) again(failures int, what string, cause error, f func()) {
 		e.fail("%s: %w", what, cause)
 		return
 	}
-	if now := e.now(); failures > 1 && now >= e.warned.Add(10*time.Second) {
-		e.warned = now
-		e.Logger.Warn(what+" will be tried again", "cause", cause)
+	if failures > 1 {
+		e.warn(what+" will be tried again", cause)
 	}
 	e.Clock.After(min(10*time.Millisecond<<min(failures, 8), time.Second), f)
+}
+
+// warn logs at most once in ten seconds.
+func (e *Engine) warn(message string, cause error) {
+	if now := e.now(); now >= e.warned.Add(10*time.Second) {
+		e.warned = now
+		e.Logger.Warn(message, "cause", cause)
+	}
 }
 
 // job is a write that is safe to repeat.

@@ -98,7 +98,7 @@ func (e *Engine) loaded(s *slot, r *record.Record) {
 		return
 	}
 	e.announceEnd(s)
-	e.persistAll("sending a saga's messages", e.sends(r.Saga.Render(r.Outbox, e.address(s))), func() { e.resume(s) })
+	e.persistAll("sending a saga's messages", e.sends(e.paced(s, r.Saga.Render(r.Outbox, e.address(s)))), func() { e.resume(s) })
 }
 
 // lookup is the answer, or the wait for one, to which version of a name is current.

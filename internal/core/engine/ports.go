@@ -46,6 +46,8 @@ type Parked struct {
 // Journal takes the engine's messages.
 type Journal interface {
 	Send(subject string, event []byte, done func(error))
+	// Reserve takes room for a command that is about to be sent, or reports that there is none now.
+	Reserve(bytes int) bool
 	// Notify sends a notice, which may be lost.
 	Notify(subject string, notice []byte)
 }

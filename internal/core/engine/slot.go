@@ -35,6 +35,8 @@ type slot struct {
 	wake    events.Millis
 	timer   int
 	ticking bool
+
+	pace
 }
 
 func (e *Engine) slot(id string) *slot {
@@ -102,7 +104,7 @@ func (e *Engine) unload(s *slot) {
 
 // release forgets a saga that has ended or, when there are too many, one that its hint will bring back in time.
 func (e *Engine) release(s *slot) {
-	if s.busy || s.ticking || s.record != nil || e.slots[s.hint.Saga] != s {
+	if s.busy || s.ticking || s.isHolding || s.record != nil || e.slots[s.hint.Saga] != s {
 		return
 	}
 	ended := !s.wantsHint && len(s.hints) == 0 && !e.scanning

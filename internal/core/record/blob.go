@@ -17,7 +17,8 @@ const refPrefix, refSuffix = `{"$blob":"`, `"}`
 type blobs struct {
 	refs   map[place]json.RawMessage
 	values map[string]json.RawMessage
-	size   int
+	// size counts each copy in memory, and stored each value once.
+	size, stored int
 }
 
 type place struct {
@@ -30,6 +31,9 @@ func (b *blobs) remember(hash string, value json.RawMessage) json.RawMessage {
 		b.refs, b.values = map[place]json.RawMessage{}, map[string]json.RawMessage{}
 	}
 	b.size += len(value)
+	if b.values[hash] == nil {
+		b.stored += len(value)
+	}
 	ref := json.RawMessage(refPrefix + hash + refSuffix)
 	b.refs[place{&value[0], len(value)}], b.values[hash] = ref, value
 	return ref

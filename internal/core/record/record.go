@@ -111,6 +111,12 @@ func (r *Record) Size() int {
 	return perSaga + 2*len(r.Stored) + perStep*len(r.Saga.Steps) + r.blobs.size
 }
 
+// StoredSize estimates the room that the record takes in the bucket, with its pages.
+func (r *Record) StoredSize() int {
+	const perStep = 256
+	return len(r.Stored) + perStep*len(r.Saga.Steps) + r.blobs.stored
+}
+
 // ReadHead reads a head, which shares value's memory.
 func ReadHead(value []byte) (*Head, error) {
 	h := new(Head)

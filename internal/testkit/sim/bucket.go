@@ -47,3 +47,19 @@ func (b *bucket) put(key string, value []byte) uint64 {
 }
 
 func (b *bucket) remove(key string) { b.entries[key] = &entry{older: b.get(key)} }
+
+// revive gives a deleted key one of its older values, at the revision that it had then, as a server may after a crash.
+func (b *bucket) revive(key string, d *dice) bool {
+	if b.get(key).revision != 0 {
+		return false
+	}
+	var values []*entry
+	for e := b.get(key); e != nil; e = e.older {
+		if e.revision != 0 {
+			values = append(values, e)
+		}
+	}
+	e := values[d.below(len(values))]
+	b.entries[key] = &entry{e.value, e.revision, b.get(key).older}
+	return true
+}

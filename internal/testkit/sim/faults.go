@@ -32,6 +32,7 @@ const (
 	startRepeated
 	redefined
 	answerOutlivesItsRun
+	journalCrowded
 	faultKinds
 )
 
@@ -64,6 +65,7 @@ var faults = [faultKinds]struct {
 	startRepeated:        {"a start is repeated", 0.3},
 	redefined:            {"a saga is redefined", 0.7},
 	answerOutlivesItsRun: {"a run's answer is repeated during the next run", 0.7},
+	journalCrowded:       {"the journal has no room for commands", 0.01},
 }
 
 // drawOdds leaves some kinds out of each world, since one fault can hide another.

@@ -11,8 +11,9 @@ import (
 
 // journal keeps the inputs. Commands and lifecycle events take a sequence too, and go straight to their readers.
 type journal struct {
-	last   uint64
-	inputs []*message
+	// start is the first sequence that has not been trimmed.
+	start, last uint64
+	inputs      []*message
 }
 
 type message struct {
@@ -27,6 +28,10 @@ type message struct {
 func (w *world) publish(t *trial, subject string, body []byte) {
 	w.journal.last++
 	route, _ := namespace.Route(subject)
+	if t != nil && t.expired && (route.Kind == events.KindLifecycle || route.Kind == events.KindCommand) {
+		t.noteAfterExpiry(body)
+		return
+	}
 	switch route.Kind {
 	case events.KindLifecycle:
 		t.noteLifecycle(body)

@@ -1,13 +1,16 @@
 package sim
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/engine"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/core/retention"
 )
 
 const requestTimeout = 2 * time.Second
@@ -74,10 +77,6 @@ func (c *coordinator) ask(d *dice, look func() (hear func()), failed func()) {
 func (c *coordinator) Load(id string, done func(*record.Record, error)) {
 	w, t := c.w, c.w.byID[id]
 	c.ask(t.dice, func() func() {
-		head := w.state.read(t.key, t.dice)
-		if head.revision == 0 {
-			return func() { done(nil, nil) }
-		}
 		source, current, first := w.source(), w.source().Page, true
 		source.Page = func(key string) ([]byte, error) {
 			w.reach("engine: a page is read")
@@ -87,7 +86,7 @@ func (c *coordinator) Load(id string, done func(*record.Record, error)) {
 			first = false
 			return current(key)
 		}
-		r, err := record.Load(head.value, head.revision, source)
+		r, err := retention.Load(context.Background(), retained{w: w, dice: t.dice}, id, source)
 		return func() { done(r, err) }
 	}, func() { done(nil, errTimeout) })
 }
@@ -206,7 +205,7 @@ func (c *coordinator) Scan(filter string, visit func([]byte, uint64), done func(
 }
 
 func (c *coordinator) Park(m engine.Parked, done func(error)) {
-	if t := c.w.byID[m.Saga]; !t.strayStarts[m.Seq] {
+	if t := c.w.byID[m.Saga]; !t.strayStarts[m.Seq] && !t.expired {
 		c.w.violate("inputs", "sequence %d of %s was parked: %s", m.Seq, m.Saga, m.Reason)
 	}
 	c.w.reach("starts: a start with another name or input is refused")
@@ -215,10 +214,22 @@ func (c *coordinator) Park(m engine.Parked, done func(error)) {
 
 func (c *coordinator) Send(subject string, event []byte, done func(error)) {
 	t := c.w.byID[string(field(event, `"saga":"`))]
+	if strings.HasSuffix(subject, "."+string(events.KindOperation)) {
+		c.w.reach("capacity: a saga is cancelled for its size")
+		t.cancelled = true
+	}
 	c.write(t, func() (uint64, error) {
 		c.w.publish(t, subject, event)
 		return 0, nil
 	}, func(_ uint64, err error) { done(err) })
+}
+
+func (c *coordinator) Reserve(int) bool {
+	w := c.w
+	if w.Elapsed() >= w.crowdedUntil && w.dice.strikes(journalCrowded) {
+		w.crowdedUntil = w.Elapsed() + w.dice.delay(20*time.Second)
+	}
+	return w.Elapsed() >= w.crowdedUntil
 }
 
 func (c *coordinator) Notify(string, []byte) {}

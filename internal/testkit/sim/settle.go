@@ -27,7 +27,9 @@ func (w *world) makeRounds() {
 		}
 	}
 	w.settled = settled && w.underWay == 0
-	w.After(roundInterval, w.makeRounds)
+	if !w.settled {
+		w.After(roundInterval, w.makeRounds)
+	}
 }
 
 // attend reports whether the saga has settled. It leaves alone one that waits for a timer, since any input would make
@@ -83,6 +85,9 @@ func (w *world) checkPositions() {
 
 // checkHint is for a saga whose last input the position has passed.
 func (t *trial) checkHint() {
+	if t.expired {
+		return
+	}
 	head := t.stored()
 	if head == nil || head.LastSeq < t.lastInput() {
 		t.w.violate("inputs", "the position has passed an input that %s has not applied", t.id)

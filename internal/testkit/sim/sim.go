@@ -69,6 +69,8 @@ type world struct {
 	byID         map[string]*trial
 	// outageUntil is when the coordinators next reach the server.
 	outageUntil time.Duration
+	// crowdedUntil is when the journal next takes commands.
+	crowdedUntil time.Duration
 	// underWay counts the messages and calls that have yet to land.
 	underWay int
 	settled  bool
@@ -114,6 +116,9 @@ func simulate(s script, counts Counts) *world {
 		if w.violation == nil {
 			t.audit()
 		}
+	}
+	if w.violation == nil {
+		w.expire()
 	}
 	return w
 }

@@ -30,6 +30,10 @@ type trial struct {
 	cancelled   bool
 	skips       int
 
+	// final is the head when the retention passed, and expired says that it was then to be dropped.
+	final   *record.Head
+	expired bool
+
 	hints []string
 	// vouched is the last input for which the saga's hint has been checked.
 	vouched uint64
