@@ -73,17 +73,20 @@ func (e *Engine) checkpoint(target record.Position, done func()) {
 		writes, removals = e.mendHints(s, writes, removals)
 		return true
 	})
-	e.persistAll("storing hints", writes, func() {
-		e.persistAll("removing hints", removals, func() {
-			e.persist("storing the position", func(stored func(error)) { e.savePosition(target, stored) }, 0, func() {
-				for _, s := range settled {
-					e.release(s)
-				}
-				e.saving = false
-				done()
-			})
-		})
-	})
+	inOrder(
+		func(next func()) { e.persistAll("storing hints", writes, next) },
+		func(next func()) { e.persistAll("removing hints", removals, next) },
+		func(next func()) {
+			e.persist("storing the position", func(stored func(error)) { e.savePosition(target, stored) }, 0, next)
+		},
+		func(func()) {
+			for _, s := range settled {
+				e.release(s)
+			}
+			e.saving = false
+			done()
+		},
+	)
 }
 
 // savePosition never moves a position back, since another engine may be ahead.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sagajet/sagajet/events"
@@ -97,8 +98,7 @@ func (e *Engine) loaded(s *slot, r *record.Record) {
 		e.resume(s)
 		return
 	}
-	e.announceEnd(s)
-	e.persistAll("sending a saga's messages", e.sends(e.paced(s, r.Saga.Render(r.Outbox, e.address(s)))), func() { e.resume(s) })
+	e.carryOut(s, ready{sendsOutbox: true, outbox: r.Saga.Render(r.Outbox, e.address(s))})
 }
 
 // lookup is the answer, or the wait for one, to which version of a name is current.
@@ -120,7 +120,7 @@ func (e *Engine) begin(s *slot) {
 		l.waiting = append(l.waiting, s)
 	case l != nil && entry.Seq <= l.unknown:
 		// The id may be that of a saga whose hint waits for this input, so its absence is proved, not guessed.
-		e.ifAbsent(s, func() { e.conclude(s, 1, e.answer(s, entry, machine.UnknownSaga(name), nil)) })
+		e.ifAbsent(s, func() { e.carryOut(s, ready{verdicts: []verdict{{refusal: machine.UnknownSaga(name)}}}) })
 	default:
 		l = &lookup{waiting: []*slot{s}}
 		e.definitions[name] = l
@@ -166,31 +166,29 @@ func (e *Engine) proveAbsent(s *slot) {
 		n++
 	}
 	e.ifAbsent(s, func() {
-		var parks []job
 		for _, entry := range s.queue[:n] {
 			if entry.input.Result != nil {
 				e.Observer.PassedOver(entry, "the result is for no saga")
 			}
-			parks = e.answer(s, entry, machine.NotFound(s.hint.Saga), parks)
 		}
 		e.learn(s, record.Hint{Saga: s.hint.Saga, Partition: s.hint.Partition, LastSeq: s.queue[n-1].Seq}, false)
-		e.conclude(s, n, parks)
+		e.carryOut(s, ready{verdicts: slices.Repeat([]verdict{{refusal: machine.NotFound(s.hint.Saga)}}, n)})
 	})
 }
 
 // setAside parks the inputs of a saga whose record cannot be read, so that the partition goes on.
 func (e *Engine) setAside(s *slot, cause error) {
 	e.Logger.Error("a saga's record cannot be read, so its inputs are parked", "saga_id", s.hint.Saga, "cause", cause)
-	var parks []job
-	for _, entry := range s.queue {
+	verdicts := make([]verdict, len(s.queue))
+	for i, entry := range s.queue {
 		if entry.input.Timer == nil {
-			parks = append(parks, e.park(entry, cause.Error()))
+			verdicts[i].parkFor = cause.Error()
 		}
 	}
 	if s.hint.Due != 0 {
 		s.hint.Due = e.now().Add(time.Minute)
 	}
-	e.conclude(s, len(s.queue), parks)
+	e.carryOut(s, ready{verdicts: verdicts})
 }
 
 // doubt parks the next input of a saga whose record may have been dropped. Only a person's pause or abandon is applied,
@@ -201,13 +199,12 @@ func (e *Engine) doubt(s *slot, r *record.Record) {
 		e.loaded(s, r)
 		return
 	}
-	var parks []job
+	var v verdict
 	if entry.input.Timer == nil {
 		e.Logger.Warn("an input is parked", "saga_id", s.hint.Saga, "cause", retention.ErrDoubtful)
-		refusal := &machine.Refusal{Code: machine.RefusedConflict, Message: retention.ErrDoubtful.Error()}
-		e.answer(s, entry, refusal, nil)
-		parks = append(parks, e.park(entry, refusal.Message))
+		v.parkFor = retention.ErrDoubtful.Error()
+		v.refusal = &machine.Refusal{Code: machine.RefusedConflict, Message: v.parkFor}
 	}
 	e.learn(s, record.Hint{Saga: s.hint.Saga, Partition: s.hint.Partition, LastSeq: entry.Seq}, false)
-	e.conclude(s, 1, parks)
+	e.carryOut(s, ready{verdicts: []verdict{v}})
 }

@@ -56,7 +56,10 @@ func (p *pace) heard(entry *Entry) {
 }
 
 // paced returns the messages of a stored record that are to be sent now, and holds the others.
-func (e *Engine) paced(s *slot, messages []machine.Message) []machine.Message {
+func (e *Engine) paced(s *slot, applied []*Entry, messages []machine.Message) []machine.Message {
+	for _, entry := range applied {
+		s.heard(entry)
+	}
 	s.sagaBytes = s.record.StoredSize()
 	if status := s.record.Saga.Status; status != events.Running {
 		e.dropHeld(s, func(c heldCommand) bool { return c.forward || status == events.Abandoned })

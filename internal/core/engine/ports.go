@@ -80,5 +80,4 @@ type Entry struct {
 	// An entry that is not finished is in a list, in order; before is the position just before it.
 	before     record.Position
 	prev, next *Entry
-	notes      []machine.Note
 }
