@@ -10,9 +10,9 @@ import (
 
 // checkpoints is the state of the work that moves the stored position.
 type checkpoints struct {
-	// dirty holds the slots whose hints may be out of date.
-	dirty []*slot
-	// saved is the stored position. lagging is the watermark of one beat ago, up to which the next checkpoint goes,
+	// hintsStale holds the slots whose hints may be out of date.
+	hintsStale []*slot
+	// saved is the stored position. lagging is the watermark of one interval ago, up to which the next checkpoint goes,
 	// so that a quick saga has ended before it would need a hint.
 	saved, lagging record.Position
 	saving         bool
@@ -20,8 +20,8 @@ type checkpoints struct {
 
 	scanning, recovered bool
 	scanned             events.Millis
-	// forgetful says that some sagas are known only to their hints, which must be scanned again before they are due.
-	forgetful bool
+	// someUntracked says that some sagas are known only to their hints, which must be scanned again before they are due.
+	someUntracked bool
 }
 
 // Drain stops the timers, and calls done once the inputs taken are finished and the position is stored.
@@ -42,15 +42,16 @@ func (e *Engine) drain() {
 	}
 }
 
-func (e *Engine) beat() {
+// onInterval fires the timers, and makes a checkpoint or scans the hints.
+func (e *Engine) onInterval() {
 	if e.draining != nil || e.err != nil {
 		return
 	}
-	e.Clock.After(e.Interval, e.beat)
+	e.Clock.After(e.Interval, e.onInterval)
 	e.fire()
 	switch {
 	case e.saving || e.scanning:
-	case e.forgetful && e.now() >= e.scanned.Add(e.Horizon/2):
+	case e.someUntracked && e.now() >= e.scanned.Add(e.Horizon/2):
 		e.scanHints()
 	default:
 		target := e.lagging
@@ -65,12 +66,12 @@ func (e *Engine) checkpoint(target record.Position, done func()) {
 	e.saving = true
 	var writes, removals []job
 	var settled []*slot
-	e.dirty = slices.DeleteFunc(e.dirty, func(s *slot) bool {
+	e.hintsStale = slices.DeleteFunc(e.hintsStale, func(s *slot) bool {
 		if (s.wantsHint || len(s.hints) > 0) && s.hint.LastSeq > max(target.Seq, e.saved.Seq) {
 			return false
 		}
-		s.dirty, settled = false, append(settled, s)
-		writes, removals = e.mendHints(s, writes, removals)
+		s.hintsStale, settled = false, append(settled, s)
+		writes, removals = e.updateHints(s, writes, removals)
 		return true
 	})
 	inOrder(

@@ -13,7 +13,7 @@ import (
 // maxInputs bounds the inputs that share one commit.
 const maxInputs = 64
 
-// commit applies the inputs that have queued up, and stores the result. Start is the plan of a saga that begins.
+// commit applies the inputs that have queued up. Start is the plan of a saga that begins.
 func (e *Engine) commit(s *slot, start *plan.Plan) {
 	r, now := ready{sendsOutbox: true}, e.now()
 	if s.record != nil {

@@ -1,9 +1,3 @@
-// Package engine runs the machine against a journal and a store, for a fixed set of partitions.
-//
-// A saga's new state, with its outbox, is stored by compare-and-set; only then is the outbox sent; only then may the
-// partition's position pass the input. Two engines on one partition are safe by those rules alone.
-//
-// The engine starts no goroutine and does no I/O of its own, so that a simulator can run it.
 package engine
 
 import (
@@ -41,7 +35,7 @@ type Config struct {
 	Interval time.Duration
 	// CacheBytes bounds the records in memory, but for a few very large ones.
 	CacheBytes int
-	// MaxTracked is how many sagas are kept in mind before those that need no timer within Horizon are left to their hints.
+	// MaxTracked is how many sagas may have a slot. Past it, those with no timer within Horizon are known only by their hints.
 	MaxTracked int
 	Horizon    time.Duration
 }
@@ -90,7 +84,7 @@ func New(config Config) *Engine {
 // Start begins to recover timers from the hints, and to make checkpoints.
 func (e *Engine) Start() {
 	e.scanHints()
-	e.Clock.After(e.Interval, e.beat)
+	e.Clock.After(e.Interval, e.onInterval)
 }
 
 // Next returns the sequence from which the journal is to be read.
@@ -147,15 +141,17 @@ func (e *Engine) Take(entry *Entry) {
 	case entry.input == nil:
 		e.Observer.PassedOver(entry, cmp.Or(entry.junk, "it names nothing"))
 	case slices.Contains(e.Owned, partition):
-		e.enlist(entry)
+		e.addUnfinished(entry)
 		s := e.slot(entry.input.Saga)
 		s.queue = append(s.queue, entry)
-		e.pump(s)
+		e.work(s)
 	}
 }
 
-func (e *Engine) enlist(entry *Entry) {
-	if entry.prev = e.last; e.last == nil {
+// addUnfinished adds an entry to the end of the unfinished ones.
+func (e *Engine) addUnfinished(entry *Entry) {
+	entry.prev = e.last
+	if e.last == nil {
 		e.first = entry
 	} else {
 		e.last.next = entry
@@ -195,8 +191,8 @@ func (e *Engine) fail(format string, args ...any) {
 	e.err = cmp.Or(e.err, fmt.Errorf(format, args...))
 }
 
-// again calls f after a pause that grows with the number of failures, and logs the cause now and then.
-func (e *Engine) again(failures int, what string, cause error, f func()) {
+// retryLater calls f after a pause that grows with the number of failures, and logs the cause now and then.
+func (e *Engine) retryLater(failures int, what string, cause error, f func()) {
 	if errors.Is(cause, record.ErrNewer) {
 		e.fail("%s: %w", what, cause)
 		return
@@ -225,7 +221,7 @@ func (e *Engine) persist(what string, write job, failures int, then func()) {
 			then()
 			return
 		}
-		e.again(failures, what, err, func() { e.persist(what, write, failures+1, then) })
+		e.retryLater(failures, what, err, func() { e.persist(what, write, failures+1, then) })
 	})
 }
 
@@ -241,7 +237,8 @@ func (e *Engine) persistAll(what string, jobs []job, then func()) {
 	next = func() {
 		started++
 		e.persist(what, jobs[started-1], 0, func() {
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				then()
 			} else if started < len(jobs) {
 				next()

@@ -32,6 +32,7 @@ func (e *Engine) scanHints() {
 	e.persistAll("reading hints", scans, func() { e.scanning, e.recovered = false, true })
 }
 
+// takeHint sets the timer of a saga that a scan has found.
 func (e *Engine) takeHint(value []byte, revision uint64) {
 	hint, err := record.ReadHint(value)
 	if errors.Is(err, record.ErrNewer) {
@@ -46,7 +47,7 @@ func (e *Engine) takeHint(value []byte, revision uint64) {
 	hint.Partition = s.hint.Partition
 	s.noteHint(hint, revision)
 	if known {
-		e.learn(s, hint, true)
+		e.noteStored(s, hint, true)
 	} else {
 		s.hint, s.wantsHint = hint, true
 	}
@@ -56,8 +57,8 @@ func (e *Engine) takeHint(value []byte, revision uint64) {
 	}
 }
 
-// mendHints adds the jobs that leave a saga with just the hint that it needs.
-func (e *Engine) mendHints(s *slot, writes, removals []job) (_, _ []job) {
+// updateHints adds the jobs that leave a saga with just the hint that it needs.
+func (e *Engine) updateHints(s *slot, writes, removals []job) (_, _ []job) {
 	hint, has := s.hint, false
 	s.hints = slices.DeleteFunc(s.hints, func(h storedHint) bool {
 		if s.wantsHint && h.lastSeq == hint.LastSeq {

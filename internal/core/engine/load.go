@@ -12,13 +12,13 @@ import (
 	"github.com/sagajet/sagajet/internal/core/retention"
 )
 
-// pump moves a slot's inputs on, unless something is under way for them.
-func (e *Engine) pump(s *slot) {
+// work begins the next piece of work on a slot's queue, unless a read or write for it is under way.
+func (e *Engine) work(s *slot) {
 	switch {
 	case s.busy || e.err != nil:
 		return
 	case len(s.queue) == 0:
-		e.rest(s)
+		e.becomeIdle(s)
 		return
 	}
 	s.busy = true
@@ -36,46 +36,48 @@ func (e *Engine) pump(s *slot) {
 	}
 }
 
-// resume ends what was under way.
+// resume is called when a slot's read or write is over.
 func (e *Engine) resume(s *slot) {
 	s.busy = false
-	e.pump(s)
+	e.work(s)
 }
 
 // likelyNew saves the read before most starts: if the saga exists after all, its first write fails.
 // A large input is not risked, since its page would be left behind.
 func (e *Engine) likelyNew(s *slot, entry *Entry) bool {
 	start := entry.input.Start
-	return start != nil && entry.Seq > e.Seen && s.setbacks == 0 && s.hint.LastSeq == 0 && !record.Large(start.Input)
+	return start != nil && entry.Seq > e.Seen && s.failures == 0 && s.hint.LastSeq == 0 && !record.Large(start.Input)
 }
 
 // reload drops a record that has lost a compare-and-set. Its inputs are still in the queue.
 func (e *Engine) reload(s *slot, cause error) {
 	e.unload(s)
 	s.absent = false
-	if s.setbacks++; s.setbacks == 1 {
+	s.failures++
+	if s.failures == 1 {
 		e.resume(s)
 		return
 	}
-	e.again(s.setbacks-2, "storing a saga", cause, func() { e.resume(s) })
+	e.retryLater(s.failures-2, "storing a saga", cause, func() { e.resume(s) })
 }
 
 func (e *Engine) load(s *slot) {
 	// A server that has just lost its leadership may lack a page, so damage is believed only when it lasts.
 	const readsOfDamage = 8
 	e.Store.Load(s.hint.Saga, func(r *record.Record, err error) {
-		if s.damagedReads++; !errors.Is(err, record.ErrDamaged) {
+		s.damagedReads++
+		if !errors.Is(err, record.ErrDamaged) {
 			s.damagedReads = 0
 		}
 		switch {
 		case s.damagedReads > readsOfDamage:
 			s.damagedReads = 0
-			e.setAside(s, err)
+			e.parkAll(s, err)
 		case errors.Is(err, retention.ErrDoubtful):
 			e.doubt(s, r)
 		case err != nil:
-			s.setbacks++
-			e.again(s.setbacks, "reading a saga", err, func() { e.resume(s) })
+			s.failures++
+			e.retryLater(s.failures, "reading a saga", err, func() { e.resume(s) })
 		case r == nil:
 			s.absent = true
 			e.resume(s)
@@ -90,10 +92,10 @@ func (e *Engine) loaded(s *slot, r *record.Record) {
 	s.record, s.sizeRead = r, r.Size()
 	hint, wanted := r.Hint(s.hint.Partition)
 	passed := r.LastSeq <= max(e.watermark().Seq, e.Positions[hint.Partition].Seq)
-	if e.forgetful && passed && wanted && s.hint.LastSeq == 0 {
+	if e.someUntracked && passed && wanted && s.hint.LastSeq == 0 {
 		s.noteHint(hint, 0)
 	}
-	e.learn(s, hint, wanted)
+	e.noteStored(s, hint, wanted)
 	if passed {
 		e.resume(s)
 		return
@@ -109,6 +111,7 @@ type lookup struct {
 	waiting []*slot
 }
 
+// begin starts a saga, once it knows the current version of its name.
 func (e *Engine) begin(s *slot) {
 	entry := s.queue[0]
 	name := entry.input.Start.Name
@@ -134,7 +137,7 @@ func (e *Engine) lookUp(name string, l *lookup, failures int) {
 		if errors.Is(err, record.ErrDamaged) {
 			e.Logger.Error("a definition cannot be read: define it again", "name", name, "cause", err)
 		} else if err != nil && !errors.Is(err, record.ErrUnknownSaga) {
-			e.again(failures, "reading a definition", err, func() { e.lookUp(name, l, failures+1) })
+			e.retryLater(failures, "reading a definition", err, func() { e.lookUp(name, l, failures+1) })
 			return
 		}
 		waiting := l.waiting
@@ -171,13 +174,13 @@ func (e *Engine) proveAbsent(s *slot) {
 				e.Observer.PassedOver(entry, "the result is for no saga")
 			}
 		}
-		e.learn(s, record.Hint{Saga: s.hint.Saga, Partition: s.hint.Partition, LastSeq: s.queue[n-1].Seq}, false)
+		e.noteStored(s, record.Hint{Saga: s.hint.Saga, Partition: s.hint.Partition, LastSeq: s.queue[n-1].Seq}, false)
 		e.carryOut(s, ready{verdicts: slices.Repeat([]verdict{{refusal: machine.NotFound(s.hint.Saga)}}, n)})
 	})
 }
 
-// setAside parks the inputs of a saga whose record cannot be read, so that the partition goes on.
-func (e *Engine) setAside(s *slot, cause error) {
+// parkAll parks the inputs of a saga whose record cannot be read, so that the partition goes on.
+func (e *Engine) parkAll(s *slot, cause error) {
 	e.Logger.Error("a saga's record cannot be read, so its inputs are parked", "saga_id", s.hint.Saga, "cause", cause)
 	verdicts := make([]verdict, len(s.queue))
 	for i, entry := range s.queue {
@@ -205,6 +208,6 @@ func (e *Engine) doubt(s *slot, r *record.Record) {
 		v.parkFor = retention.ErrDoubtful.Error()
 		v.refusal = &machine.Refusal{Code: machine.RefusedConflict, Message: v.parkFor}
 	}
-	e.learn(s, record.Hint{Saga: s.hint.Saga, Partition: s.hint.Partition, LastSeq: entry.Seq}, false)
+	e.noteStored(s, record.Hint{Saga: s.hint.Saga, Partition: s.hint.Partition, LastSeq: entry.Seq}, false)
 	e.carryOut(s, ready{verdicts: []verdict{v}})
 }

@@ -45,8 +45,8 @@ type heldCommand struct {
 	forward bool
 }
 
-// heard notes an input that the saga has applied.
-func (p *pace) heard(entry *Entry) {
+// noteApplied notes an input that the saga has applied.
+func (p *pace) noteApplied(entry *Entry) {
 	switch {
 	case entry.input.Result != nil:
 		p.unanswered, p.largestResult = max(p.unanswered-1, 0), max(p.largestResult, len(entry.Body))
@@ -58,7 +58,7 @@ func (p *pace) heard(entry *Entry) {
 // paced returns the messages of a stored record that are to be sent now, and holds the others.
 func (e *Engine) paced(s *slot, applied []*Entry, messages []machine.Message) []machine.Message {
 	for _, entry := range applied {
-		s.heard(entry)
+		s.noteApplied(entry)
 	}
 	s.sagaBytes = s.record.StoredSize()
 	if status := s.record.Saga.Status; status != events.Running {

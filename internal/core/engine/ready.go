@@ -65,11 +65,11 @@ func (e *Engine) storeHead(s *slot, head []byte, failures int, next func()) {
 		case errors.Is(err, ErrConflict):
 			e.reload(s, err)
 		case err != nil:
-			e.again(failures, "storing a saga", err, func() { e.storeHead(s, head, failures+1, next) })
+			e.retryLater(failures, "storing a saga", err, func() { e.storeHead(s, head, failures+1, next) })
 		default:
 			s.record.Revision = revision
 			hint, wanted := s.record.Hint(s.hint.Partition)
-			e.learn(s, hint, wanted)
+			e.noteStored(s, hint, wanted)
 			next()
 		}
 	})
@@ -109,10 +109,10 @@ func (e *Engine) sends(messages []machine.Message) []job {
 func (e *Engine) finishInputs(s *slot, n int) {
 	for _, entry := range s.queue[:n] {
 		if entry.input.Timer != nil {
-			e.ticked(s)
+			e.timerApplied(s)
 		}
 		e.finish(entry)
-		s.setbacks = 0
+		s.failures = 0
 	}
 	s.queue = slices.Delete(s.queue, 0, n)
 	e.resume(s)

@@ -8,14 +8,14 @@ import (
 	"github.com/sagajet/sagajet/internal/core/record"
 )
 
-// slot is what the engine has in mind about one saga id.
+// slot holds one saga's cached record, queued inputs and timer.
 type slot struct {
-	// hint is the newest stored state that is known of, and wantsHint says whether that needs one.
+	// hint describes the newest stored head that the engine has seen, and wantsHint says whether that head needs a hint.
 	hint      record.Hint
 	wantsHint bool
-	// hints are those that are, or may be, in the store. dirty says that they may not be the right ones.
-	hints []storedHint
-	dirty bool
+	// hints are those that are, or may be, in the store. hintsStale says that they may not be the right ones.
+	hints      []storedHint
+	hintsStale bool
 
 	// record is nil if it is not in memory. absent says that a read, which may be stale, found none.
 	record *record.Record
@@ -27,14 +27,14 @@ type slot struct {
 	// queue holds the inputs that are not finished. busy says that a read or write for them is under way.
 	queue []*Entry
 	busy  bool
-	// setbacks counts the conflicts and failed reads since the last success, and damagedReads those in a row that
+	// failures counts the conflicts and failed reads since the last success, and damagedReads those in a row that
 	// found the record damaged.
-	setbacks, damagedReads int
+	failures, damagedReads int
 
-	// wake is when the timer fires, and timer is the place in the heap, from 1. ticking says that it has fired.
-	wake    events.Millis
-	timer   int
-	ticking bool
+	// wake is when the timer fires, and timer is the place in the heap, from 1. fired says that it has fired.
+	wake  events.Millis
+	timer int
+	fired bool
 
 	pace
 }
@@ -54,14 +54,14 @@ func (e *Engine) address(s *slot) machine.Address {
 
 func (s *slot) key() string { return record.Key(events.IDToken(s.hint.Saga)) }
 
-// learn takes news of the saga's stored state, unless it is older than what is known.
-func (e *Engine) learn(s *slot, hint record.Hint, wantsHint bool) {
+// noteStored records the saga's stored state, unless a newer one is known, and has the next checkpoint look at its hints.
+func (e *Engine) noteStored(s *slot, hint record.Hint, wantsHint bool) {
 	if hint.LastSeq > s.hint.LastSeq {
 		s.hint, s.wantsHint = hint, wantsHint
 	}
-	if !s.dirty {
-		s.dirty = true
-		e.dirty = append(e.dirty, s)
+	if !s.hintsStale {
+		s.hintsStale = true
+		e.hintsStale = append(e.hintsStale, s)
 	}
 }
 
@@ -69,8 +69,8 @@ func (e *Engine) learn(s *slot, hint record.Hint, wantsHint bool) {
 // steps. One that is past the whole cache is read again only when it has doubled, to shed values that it has replaced.
 const fewestCached = 4
 
-// rest is called when a slot has nothing left to do.
-func (e *Engine) rest(s *slot) {
+// becomeIdle is called when a slot has no inputs left. It sets the timer, and keeps the cache within its bound.
+func (e *Engine) becomeIdle(s *slot) {
 	s.queue, s.absent = nil, false
 	e.arm(s, s.hint.Due)
 	if r := s.record; r != nil && ((r.Saga.Status.Ended() && r.Saga.Due == 0) || r.Size() > max(e.CacheBytes, 2*s.sizeRead)) {
@@ -87,7 +87,8 @@ func (e *Engine) rest(s *slot) {
 	e.release(s)
 	for at := e.cache.Back(); at != nil && e.cached > e.CacheBytes; {
 		oldest := at.Value.(*slot)
-		if at = at.Prev(); !oldest.busy {
+		at = at.Prev()
+		if !oldest.busy {
 			e.unload(oldest)
 			e.release(oldest)
 		}
@@ -102,15 +103,16 @@ func (e *Engine) unload(s *slot) {
 	s.record, s.place, s.size = nil, nil, 0
 }
 
-// release forgets a saga that has ended or, when there are too many, one that its hint will bring back in time.
+// release removes the slot of a saga that has ended. When there are too many slots, it also removes one whose timer is
+// far off: the next scan of the hints finds that saga again.
 func (e *Engine) release(s *slot) {
-	if s.busy || s.ticking || s.isHolding || s.record != nil || e.slots[s.hint.Saga] != s {
+	if s.busy || s.fired || s.isHolding || s.record != nil || e.slots[s.hint.Saga] != s {
 		return
 	}
 	ended := !s.wantsHint && len(s.hints) == 0 && !e.scanning
-	distant := s.wantsHint && !s.dirty && len(e.slots) > e.MaxTracked && (s.hint.Due == 0 || s.hint.Due > e.now().Add(e.Horizon))
+	distant := s.wantsHint && !s.hintsStale && len(e.slots) > e.MaxTracked && (s.hint.Due == 0 || s.hint.Due > e.now().Add(e.Horizon))
 	if ended || distant {
-		e.forgetful = e.forgetful || distant
+		e.someUntracked = e.someUntracked || distant
 		e.arm(s, 0)
 		delete(e.slots, s.hint.Saga)
 	}

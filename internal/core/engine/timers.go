@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxTicks bounds the timers that have fired but not come back, so that a crowd of them leaves room for other work.
-	maxTicks = 2048
+	// maxFired bounds the timers that have fired and are not yet applied, so that many at once leave room for other work.
+	maxFired = 2048
 	// minRearm keeps a timer that came back too early, by another server's clock, from spinning.
 	minRearm = 10 * time.Millisecond
 )
@@ -19,8 +19,8 @@ const (
 // before it wins, and replay sees it.
 type timers struct {
 	heap  []*slot
-	ticks int
-	// alarm is when fire is next called, if that is before the next beat.
+	fired int
+	// alarm is when fire is next called, if that is before the next interval.
 	alarm events.Millis
 }
 
@@ -46,14 +46,15 @@ func (t *timers) Pop() any {
 
 // arm sets a slot's timer, or clears it if due is zero.
 func (e *Engine) arm(s *slot, due events.Millis) {
-	if due == 0 || s.ticking {
+	if due == 0 || s.fired {
 		if s.timer > 0 {
 			heap.Remove(&e.timers, s.timer-1)
 		}
 		return
 	}
 	now := e.now()
-	if s.wake = due; due <= now {
+	s.wake = due
+	if due <= now {
 		s.wake = now.Add(minRearm)
 	}
 	if s.timer == 0 {
@@ -64,9 +65,10 @@ func (e *Engine) arm(s *slot, due events.Millis) {
 	e.setAlarm(now)
 }
 
+// setAlarm has fire called when the next timer is due, if that is before the next interval.
 func (e *Engine) setAlarm(now events.Millis) {
 	t := &e.timers
-	if len(t.heap) == 0 || t.ticks >= maxTicks {
+	if len(t.heap) == 0 || t.fired >= maxFired {
 		return
 	}
 	next := t.heap[0].wake
@@ -82,29 +84,30 @@ func (e *Engine) setAlarm(now events.Millis) {
 	})
 }
 
+// fire writes a message to the journal for each timer that is due.
 func (e *Engine) fire() {
 	if e.draining != nil || e.err != nil {
 		return
 	}
 	t, now := &e.timers, e.now()
-	for len(t.heap) > 0 && t.heap[0].wake <= now && t.ticks < maxTicks {
+	for len(t.heap) > 0 && t.heap[0].wake <= now && t.fired < maxFired {
 		s := heap.Pop(t).(*slot)
 		if s.busy {
-			continue // it is armed again when it rests
+			continue // it is armed again when it is idle
 		}
-		s.ticking = true
-		t.ticks++
+		s.fired = true
+		t.fired++
 		saga := machine.State{ID: s.hint.Saga, Instance: s.hint.Instance, Due: s.hint.Due}
 		e.persist("firing a timer", e.sends([]machine.Message{saga.TimerMessage(e.address(s))})[0], 0, func() {})
 	}
 	e.setAlarm(now)
 }
 
-// ticked notes that a timer has come back.
-func (e *Engine) ticked(s *slot) {
-	if s.ticking {
-		s.ticking = false
-		e.timers.ticks--
+// timerApplied notes that a fired timer's message has been read back from the journal.
+func (e *Engine) timerApplied(s *slot) {
+	if s.fired {
+		s.fired = false
+		e.timers.fired--
 		e.setAlarm(e.now())
 	}
 }
