@@ -33,7 +33,7 @@ func (e *Engine) Drain(done func()) {
 func (e *Engine) drain() {
 	switch {
 	case e.err != nil:
-	case e.first != nil || e.saving:
+	case e.unfinished.Len() > 0 || e.saving:
 		e.Clock.After(2*time.Millisecond, e.drain)
 	case e.scanning:
 		e.draining() // the position may not move until the hints are known

@@ -45,10 +45,10 @@ type Engine struct {
 	Config
 	err error
 
-	// read is the last entry taken; first and last are the ends of the list of unfinished ones.
-	read        record.Position
-	first, last *Entry
-	backlog     int
+	// read is the last entry taken; unfinished holds, in order, those that the position may not pass.
+	read       record.Position
+	unfinished list.List
+	backlog    int
 
 	slots       map[string]*slot
 	cache       list.List
@@ -141,45 +141,17 @@ func (e *Engine) Take(entry *Entry) {
 	case entry.input == nil:
 		e.Observer.PassedOver(entry, cmp.Or(entry.junk, "it names nothing"))
 	case slices.Contains(e.Owned, partition):
-		e.addUnfinished(entry)
+		entry.place, e.backlog = e.unfinished.PushBack(entry), e.backlog+entry.weight()
 		s := e.slot(entry.input.Saga)
 		s.queue = append(s.queue, entry)
 		e.work(s)
 	}
 }
 
-// addUnfinished adds an entry to the end of the unfinished ones.
-func (e *Engine) addUnfinished(entry *Entry) {
-	entry.prev = e.last
-	if e.last == nil {
-		e.first = entry
-	} else {
-		e.last.next = entry
-	}
-	e.last = entry
-	e.backlog += entry.weight()
-}
-
-// finish lets the position pass an entry.
-func (e *Engine) finish(entry *Entry) {
-	if entry.prev == nil {
-		e.first = entry.next
-	} else {
-		entry.prev.next = entry.next
-	}
-	if entry.next == nil {
-		e.last = entry.prev
-	} else {
-		entry.next.prev = entry.prev
-	}
-	entry.prev, entry.next = nil, nil
-	e.backlog -= entry.weight()
-}
-
 // watermark returns the position up to which every input is applied and every outbox sent.
 func (e *Engine) watermark() record.Position {
-	if e.first != nil {
-		return e.first.before
+	if first := e.unfinished.Front(); first != nil {
+		return first.Value.(*Entry).before
 	}
 	return e.read
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"container/list"
 	"errors"
 	"time"
 
@@ -77,7 +78,7 @@ type Entry struct {
 	defined string
 	junk    string
 
-	// An entry that is not finished is in a list, in order; before is the position just before it.
-	before     record.Position
-	prev, next *Entry
+	// An entry that is not finished has a place in the list of those, and before is the position just before it.
+	before record.Position
+	place  *list.Element
 }

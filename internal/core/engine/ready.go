@@ -111,8 +111,8 @@ func (e *Engine) finishInputs(s *slot, n int) {
 		if entry.input.Timer != nil {
 			e.timerApplied(s)
 		}
-		e.finish(entry)
-		s.failures = 0
+		e.unfinished.Remove(entry.place)
+		e.backlog, s.failures = e.backlog-entry.weight(), 0
 	}
 	s.queue = slices.Delete(s.queue, 0, n)
 	e.resume(s)
