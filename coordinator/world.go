@@ -172,8 +172,8 @@ func (w *world) Park(m engine.Parked, done func(error)) {
 
 func (w *world) Send(subject string, event []byte, done func(error)) {
 	w.store.Journal.Send(subject, event, func(_ uint64, err error) {
-		if err == nil && strings.HasPrefix(subject, w.commandPrefix) {
-			w.Stored(len(event))
+		if strings.HasPrefix(subject, w.commandPrefix) {
+			w.Written(len(event))
 		}
 		w.post(func() { done(err) })
 	})

@@ -26,6 +26,8 @@ const (
 	firstResultWait  = time.Second
 )
 
+var errNoRoom = errors.New("the journal has no room for more commands")
+
 // pace is one saga's held commands, and what decides when they go.
 type pace struct {
 	held      []heldCommand

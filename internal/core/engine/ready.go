@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/record"
@@ -100,7 +101,16 @@ func (e *Engine) deliveries(s *slot, r ready) (jobs []job) {
 func (e *Engine) sends(messages []machine.Message) []job {
 	jobs := make([]job, len(messages))
 	for i, m := range messages {
-		jobs[i] = func(done func(error)) { e.Journal.Send(m.Subject, m.Body, done) }
+		tries := 0
+		jobs[i] = func(done func(error)) {
+			// A command whose write timed out may have landed, so each further try needs room of its own.
+			tries++
+			if tries > 1 && strings.HasPrefix(m.Subject, e.commandPrefix) && !e.Journal.Reserve(len(m.Body)) {
+				done(errNoRoom)
+				return
+			}
+			e.Journal.Send(m.Subject, m.Body, done)
+		}
 	}
 	return jobs
 }

@@ -48,8 +48,8 @@ func (p *Pacer) Reserve(bytes int) bool {
 	return true
 }
 
-// Stored says that a command is in the journal.
-func (p *Pacer) Stored(bytes int) {
+// Written says that the write of a command is over. One that failed counts as stored, since it may be.
+func (p *Pacer) Written(bytes int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.reserved, p.stored = max(p.reserved-int64(bytes), 0), p.stored+int64(bytes)
