@@ -62,7 +62,7 @@ func TestCheckoutInGoIsCheckoutInYAML(t *testing.T) {
 			sagajet.Do(f, remote("loyalty"), named[order, any]("award", "revoke"), in, sagajet.Name("points"), sagajet.OnError(saga.Continue))
 			f.Steps(func(f *flow) {
 				f.Sleep(time.Hour, sagajet.Name("cool_off"))
-				f.Emit("shop.invoices", "shop.invoice.due", in, sagajet.Name("tell"))
+				f.Emit("shop.invoices", "shop.invoice.due", in, sagajet.Name("tell"), sagajet.NoUndo())
 			}, sagajet.Name("paperwork"))
 		}, sagajet.Name("extras"), sagajet.Rollback(saga.Parallel))
 		shipped := sagajet.Do(f, remote("courier"), named[order, shipment]("dispatch", ""), in, sagajet.Name("ship"), sagajet.Pivot())

@@ -40,7 +40,7 @@ func viewStep(s *machine.State, step *machine.Step) Step {
 	node := step.Definition()
 	key, undoKey := s.Keys(step)
 	shown := Step{
-		Name: step.Name, Status: StepStatus(step.Shown()), Output: step.Output, Key: key, Signal: step.Signal, Error: step.Error,
+		Name: step.Name, Status: StepStatus(step.Shown()), Output: step.Result(), Key: key, Signal: step.Signal, Error: step.Error,
 		Late: step.Effect == machine.Happened && step.Status != machine.Succeeded, Started: step.Started.Time(), Ended: step.Ended.Time(),
 	}
 	if node.Kind == plan.Do {

@@ -1,10 +1,11 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -65,13 +66,21 @@ func (c *Coordinator) emit(ctx context.Context, req *guard.Request) error {
 		return fmt.Errorf("subject %q belongs to sagajet or NATS", input.Subject)
 	}
 	id := req.Command.Instance + ":" + req.Command.Key
-	body, err := jsonx.Append(nil, struct {
-		events.Event[json.RawMessage]
-		ContentType string `json:"datacontenttype"`
-	}{events.Event[json.RawMessage]{
-		SpecVersion: "1.0", ID: id, Source: "/sagajet/" + c.store.Namespace.String() + "/" + req.Command.Name, Type: input.Type,
-		TraceParent: req.TraceParent, TraceState: req.TraceState, Data: input.Data,
-	}, "application/json"})
+	step, _, _ := strings.Cut(req.Command.Step, "/") // a compensation's event names the step that it undoes
+	event := map[string]any{
+		"specversion": "1.0", "id": id, "type": input.Type, "time": req.Command.FirstSent.Time(), "sagaid": req.Command.Saga, "sagastep": step,
+		"source":          cmp.Or(input.Source, "/sagajet/"+c.store.Namespace.String()+"/"+req.Command.Name),
+		"datacontenttype": "application/json", "data": input.Data,
+	}
+	for name, value := range input.Attributes {
+		event[name] = value
+	}
+	for name, value := range map[string]string{"traceparent": req.TraceParent, "tracestate": req.TraceState} {
+		if value != "" {
+			event[name] = value
+		}
+	}
+	body, err := jsonx.Append(nil, event)
 	if err != nil {
 		return err
 	}

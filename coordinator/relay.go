@@ -110,7 +110,7 @@ func (r *relay) settle(ctx context.Context, d delivery, ask trigger.Ask) bool {
 		return false
 	case verdict.Refusal == nil:
 		return true
-	case verdict.Refusal.Code == machine.RefusedNotFound && r.mayWait(d.msg):
+	case (verdict.Refusal.Code == machine.RefusedNotFound || verdict.Refusal.Code == machine.RefusedNotStarted) && r.mayWait(d.msg):
 		return false
 	}
 	return r.park(ctx, d, ask.Trigger, ask.Request.Saga(), verdict.Refusal.Message)

@@ -14,6 +14,7 @@ import (
 const (
 	TypeStart      = "sagajet.start.v1"      // data: Start
 	TypeSignal     = "sagajet.signal.v1"     // data: Signal
+	TypeCompletion = "sagajet.completion.v1" // data: Completion
 	TypeOperation  = "sagajet.operation.v1"  // data: Operation
 	TypeTimer      = "sagajet.timer.v1"      // data: Timer
 	TypeCommand    = "sagajet.command.v1"    // data: Command
@@ -142,5 +143,8 @@ const (
 	CodeKeyExpired       = "key_expired"
 	CodeGuardExpired     = "guard_expired"
 	CodeIDReused         = "id_reused"
+	CodeDeclined         = "declined" // of a completion that gives no code
+	CodeRaceLost         = "race_lost"
+	CodeRepeatExhausted  = "repeat_exhausted"
 	CodeInternal         = "internal_error"
 )

@@ -20,6 +20,22 @@ type Signal struct {
 	Saga   string          `json:"saga"`
 	Signal string          `json:"signal"`
 	Data   json.RawMessage `json:"data"`
+	// ID makes a repeat count once, for a wait that consumes. The default is the event's source and id.
+	ID string `json:"id,omitempty"`
+	// Name, if set, is the definition that the saga must have.
+	Name   string `json:"name,omitempty"`
+	Notify string `json:"notify,omitempty"`
+	// PatienceMillis is as in a Start.
+	PatienceMillis int64 `json:"patience_ms,omitempty"`
+}
+
+// Completion settles a step that awaits. It travels on the subject of signals.
+type Completion struct {
+	Saga string `json:"saga"`
+	Step string `json:"step"`
+	// Output is the step's output, unless Error is set, which declines the step.
+	Output json.RawMessage `json:"output,omitempty"`
+	Error  *Error          `json:"error,omitempty"`
 	// Name, if set, is the definition that the saga must have.
 	Name   string `json:"name,omitempty"`
 	Notify string `json:"notify,omitempty"`

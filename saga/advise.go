@@ -1,9 +1,12 @@
 package saga
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/sagajet/sagajet/internal/core/expr"
+	"github.com/sagajet/sagajet/internal/core/retrying"
 	"github.com/sagajet/sagajet/internal/text/suggest"
 )
 
@@ -12,14 +15,17 @@ func (v *validator) advise() {
 	var pivot *entry
 	for _, e := range v.all {
 		undone := e.Compensate != nil && !e.Compensate.None
+		undoneAlone := e.within(func(g *entry) bool { return g.OnError.Then == Undo || len(g.Race) > 0 }) != nil
 		switch {
 		case pivot != nil && e.Pivot:
 			v.warn(e.to("pivot"), "keep one", "the saga is past its pivot, %s, already", pivot.Name)
-		case undone && e.OnError.Then != Undo && (pivot != nil || e.Pivot):
+		case undone && !undoneAlone && (pivot != nil || (e.Pivot && e.Await == nil)):
 			v.warn(e.to("compensate"), "nothing is rolled back once a pivot has succeeded", "the compensation never runs")
-		case undone && e.Compensate.Do == e.Do:
+		case undone && e.Do != "" && e.Compensate.Do == e.Do:
 			v.warn(e.to("compensate"), "name the action that undoes it", "the compensation is the step's own action")
-		case e.Do != "" && e.Compensate == nil && !e.Pivot && pivot == nil:
+		case e.Do != "" && e.Compensate == nil && e.within(func(g *entry) bool { return len(g.Race) > 1 }) != nil:
+			v.warn(e.place, "add compensate, or compensate: none if there is nothing to undo", "it has no compensation, so it is owed if it loses the race")
+		case (e.Do != "" || e.Emit != nil) && e.Compensate == nil && !e.Pivot && pivot == nil && !e.afterFailure:
 			if later := v.failsAfter(e); later != nil {
 				v.warn(e.place, "add compensate, or compensate: none if there is nothing to undo",
 					"it has no compensation, so its effect stays if %s fails", later.Name)
@@ -28,29 +34,61 @@ func (v *validator) advise() {
 		if e.Pivot && pivot == nil && e.certain() && e.OnError.Then == "" {
 			pivot = e
 		}
-		if e.Fail != nil && e.certain() && e.order+1 < len(v.all) {
+		if e.Fail != nil && e.certain() && e.order+1 < len(v.all) && v.all[e.order+1].afterFailure == e.afterFailure && !e.handledByGroup() {
 			v.warn(e.to("fail"), "add when", "it always fails, so the steps after it never run")
 		}
-		if limit := v.Deadline; pivot == nil && limit > 0 && e.Sleep >= limit {
+		if limit := v.Deadline; pivot == nil && limit > 0 && e.within(func(g *entry) bool { return len(g.Race) > 0 || g.afterFailure }) == nil && e.Sleep >= limit {
 			v.warn(e.to("sleep"), "shorten it, or raise the deadline", "it sleeps past the saga's deadline")
 		}
 		v.adviseOnEvents(e)
+		v.adviseOnRetries(e)
 	}
 	v.adviseOnSignals()
 }
 
 // certain reports whether the step runs in every saga that gets so far.
 func (e *entry) certain() bool {
-	return e.within(func(g *entry) bool { return g.When != "" || g.ForEach != nil }) == nil
+	return e.within(func(g *entry) bool { return g.When != "" || g.ForEach != nil || len(g.Race) > 0 }) == nil
+}
+
+// handledByGroup reports whether a group around the step handles errors.
+func (e *entry) handledByGroup() bool {
+	return e.parent.within(func(g *entry) bool { return g.OnError.Then != "" }) != nil
+}
+
+// adviseOnRetries warns of attempts that a deadline leaves no time for.
+func (v *validator) adviseOnRetries(e *entry) {
+	check := func(at place, p retrying.Policy) {
+		if made := p.AttemptsWithinDeadline(); made < p.Attempts {
+			v.warn(at.to("retry"), "raise deadline, which is for all attempts together",
+				"the deadline of %s leaves time for only %d of its %d attempts", span(p.Deadline), made, p.Attempts)
+		}
+	}
+	if d := v.Defaults; e.Do != "" {
+		check(e.place, policyOf(e.Retry, d.Retry, cmp.Or(e.Deadline, d.Deadline)))
+	} else if e.Emit != nil {
+		check(e.place, policyOf(e.Retry, Retry{}, e.Deadline))
+	}
+	if c, d := e.Compensate, v.Defaults.Compensate; c != nil && !c.None {
+		check(e.to("compensate"), policyOf(c.Retry, d.Retry, cmp.Or(c.Deadline, d.Deadline)).Persistent())
+	}
+}
+
+func policyOf(own, defaults Retry, deadline time.Duration) retrying.Policy {
+	settings := func(r Retry) retrying.Settings {
+		return retrying.Settings{Attempts: r.Attempts, Delay: r.Delay, Backoff: string(r.Backoff), MaxDelay: r.MaxDelay}
+	}
+	return retrying.New(0, deadline, settings(own), settings(defaults))
 }
 
 // failsAfter returns a step that can fail the saga after e has taken effect.
 func (v *validator) failsAfter(e *entry) *entry {
-	outermostLoop := e.within(func(g *entry) bool { return g.ForEach != nil && g.loops == 1 })
+	outermostLoop := e.within(func(g *entry) bool { return g.loops > 0 && (g.parent == nil || g.parent.loops == 0) })
 	for _, other := range v.all {
 		errs := other.Do != "" || other.Emit != nil || (other.Wait != "" && (other.Timeout != 0 || other.TimeoutExpr != ""))
 		handled := other.OnError.Then != "" && len(other.OnError.Codes) == 0
-		if other.Fail == nil && (!errs || handled) {
+		exhausts := other != e && other.Repeat != nil && other.Repeat.Until != ""
+		if other.afterFailure || (other.Fail == nil && !exhausts && (!errs || handled)) {
 			continue
 		}
 		if other.order > e.order || e.beside(other) || (outermostLoop != nil && outermostLoop.holds(other)) {
@@ -80,9 +118,9 @@ func (v *validator) adviseOnSignals() {
 		}
 		name, err := expr.Compile(e.Wait)
 		switch {
-		case err != nil:
+		case err != nil || e.Consume:
 		case e.loops > 0 && len(name.Refs()) == 0:
-			v.warn(e.to("wait"), "put ${index} or the item in its name", "every item waits for the same signal, so one signal ends them all")
+			v.warn(e.to("wait"), "add consume: true, or put ${index} or the item in its name", "every item or turn waits for the same signal, so one signal ends them all")
 		case e.certain() && slices.Contains(awaited, e.Wait):
 			v.warn(e.to("wait"), "give each its own signal", "an earlier step waits for the same signal, and one signal ends both")
 		}

@@ -6,38 +6,52 @@ import "time"
 //
 // Strings in With, Output and the other fields marked "template" may hold ${…} expressions.
 type Definition struct {
-	Name     string
+	Name        string
+	Description string
+	// Input is a JSON Schema, as any value that encoding/json can write. A start that does not fit it is refused.
+	Input    any
 	Deadline time.Duration
 	On       []Trigger
 	Defaults Defaults
 	Rollback Order
 	Steps    []Step
+	// OnFailure runs after the last compensation, with cause in scope.
+	OnFailure []Step
 	// Output is a template. Nil means the last step's output.
 	Output any
 }
 
-// Step is one step or group of steps. Exactly one of Do, Wait, Sleep, SleepExpr, Emit, Fail, Set, Steps and Parallel is set.
+// Step is one step or group of steps. Exactly one of Do, Wait, Sleep, SleepExpr, SleepUntil, Emit, Fail, Set, Steps,
+// Parallel and Race is set.
 type Step struct {
-	Name string
+	Name        string
+	Description string
 	// When is an expression; the step is skipped if it is false.
 	When string
 	// ForEach is a template that gives a list. The step runs once for each item, Concurrency at a time.
 	ForEach     any
 	Concurrency int
+	// As names the item, so that loops further inside can read it.
+	As string
+	// Repeat runs the step again and again. With ForEach, it does so for each item.
+	Repeat *Repeat
 
 	// Do names the action to call, as "service.action".
 	Do string
 	// Wait is a template that names the signal to wait for.
 	Wait string
-	// Sleep is a fixed pause; SleepExpr is a template that gives one.
-	Sleep     time.Duration
-	SleepExpr string
-	Emit      *Emit
-	Fail      *Fail
+	// Sleep is a fixed pause; SleepExpr is a template that gives one, and SleepUntil one that gives its end.
+	Sleep      time.Duration
+	SleepExpr  string
+	SleepUntil string
+	Emit       *Emit
+	Fail       *Fail
 	// Set is a template whose value is the step's output.
 	Set      any
 	Steps    []Step
 	Parallel []Step
+	// Race starts every branch. The first to succeed wins, and the others are stopped and compensated.
+	Race []Step
 
 	// With is a template for the data of a Do or an Emit. Nil means the item, or else the saga's input.
 	With any
@@ -51,6 +65,30 @@ type Step struct {
 	OnError    OnError
 	Pivot      bool
 	Rollback   Order
+	// Await keeps a Do or an Emit open until it is completed from outside.
+	Await *Await
+	// Consume makes the signals of a Wait's name queue up, and each Wait take one.
+	Consume bool
+}
+
+// Await says when, and for how long, a step waits to be completed.
+type Await struct {
+	// When is an expression over the handler's output. If it is false, the step does not wait.
+	When string
+	// Timeout bounds the wait, and is 24 hours by default. TimeoutExpr is a template that gives it.
+	Timeout     time.Duration
+	TimeoutExpr string
+}
+
+// Repeat says how often a step runs.
+type Repeat struct {
+	// Until is an expression that is asked after each turn. With none, the step runs Max times.
+	Until string
+	// Max is the most turns. If Until is still false after them, the step fails with repeat_exhausted.
+	Max int
+	// Delay is the pause between two turns. DelayExpr is a template that gives it.
+	Delay     time.Duration
+	DelayExpr string
 }
 
 // Compensation says how a step is undone.
@@ -59,6 +97,8 @@ type Compensation struct {
 	None bool
 	// Do names the action, as "service.action".
 	Do string
+	// Emit, in place of Do, undoes the step by publishing an event.
+	Emit *Emit
 	// With is a template that replaces the compensation's data.
 	With     any
 	Timeout  time.Duration
@@ -103,6 +143,10 @@ type OnError struct {
 type Emit struct {
 	Subject string
 	Type    string
+	// Source is a template for the event's source. The default names the namespace and the saga.
+	Source string
+	// Attributes is a template for a map of further attributes, such as map[string]any{"correlationid": "${saga.id}"}.
+	Attributes any
 }
 
 // Fail fails the saga. Message and Details are templates.
@@ -112,7 +156,7 @@ type Fail struct {
 	Details any
 }
 
-// Trigger starts, signals or cancels a saga when another service publishes a CloudEvent.
+// Trigger starts, signals or cancels a saga, or completes a step, when another service publishes a CloudEvent.
 type Trigger struct {
 	Subject string
 	// Type is the CloudEvent type to react to. Empty means any.
@@ -128,6 +172,8 @@ type Trigger struct {
 	// Signal is a template that names the signal to send.
 	Signal string
 	Cancel bool
+	// Complete and Decline are templates that name a step that awaits. With is then its output, or its error.
+	Complete, Decline string
 
 	// FromAll makes a new trigger read the events that were published before it was defined, too.
 	FromAll bool
@@ -159,7 +205,7 @@ type Recovery string
 const (
 	// Continue goes on.
 	Continue Recovery = "continue"
-	// Undo compensates the one step, then goes on.
+	// Undo compensates the step or group, then goes on.
 	Undo Recovery = "undo"
 )
 

@@ -17,11 +17,14 @@ func (d *Definition) keys() []key {
 		{name: "format", doc: "The format of this definition. It may be left out.", schema: jsonObject{"enum": []int{edition.First, edition.Second}},
 			write: func() any { return Format }, read: func(v value) { v.count() }},
 		text("name", "The name that the saga is started by.", &d.Name).described(defined("name")).require(),
+		description(&d.Description),
+		data("input", "A JSON Schema that the input must fit.", &d.Input).described(jsonObject{"type": []string{"object", "boolean"}}).added(),
 		length("deadline", "The saga rolls back if it runs longer. Default: none.", &d.Deadline),
 		listOf("on", "CloudEvents that start, signal or cancel the saga.", "trigger", "a trigger", &d.On, (*Trigger).keys),
 		section("defaults", "Settings for every do step and compensation that has none of its own.", "defaults", d.Defaults.keys),
 		rollback(&d.Rollback),
 		steps("steps", "The saga's steps, which run one after another.", &d.Steps).require(),
+		steps("on_failure", "Steps that run after the last compensation.", &d.OnFailure).added(),
 		data("output", "The saga's output. Default: that of the last step.", &d.Output),
 	}
 }
@@ -32,10 +35,12 @@ func (t *Trigger) keys() []key {
 		text("type", "The CloudEvent type. Default: any.", &t.Type),
 		text("id", "The saga's id, as a template over event.", &t.ID).require(),
 		condition("when", "Events for which this is false are passed over.", &t.When),
-		data("with", "The input, or the signal's data. Default: the event's data.", &t.With),
+		data("with", "The input, the signal's data, or the step's output or error. Default: the event's data.", &t.With),
 		flag("start", "Starts the saga.", &t.Start),
 		text("signal", "Sends the saga this signal.", &t.Signal),
 		flag("cancel", "Cancels the saga.", &t.Cancel),
+		text("complete", "Completes this step, which awaits.", &t.Complete).added(),
+		text("decline", "Declines this step, which awaits.", &t.Decline).added(),
 		single("from", "With all, a new trigger also reads earlier events. Default: new.", (*origin)(&t.FromAll), value.origin,
 			jsonObject{"enum": []string{"new", "all"}}),
 	}
@@ -84,6 +89,10 @@ func (r *Retry) keys() []key {
 	}
 }
 
+func description(into *string) key {
+	return single("description", "What it is for, in words.", into, value.prose, jsonObject{"type": "string"}).added()
+}
+
 func rollback(order *Order) key {
 	return word("rollback", "The order of compensations. Default: sequential, the last started first.", order, Sequential, Parallel)
 }
@@ -113,24 +122,57 @@ func (s *Step) keys() []key {
 	}
 	return slices.Concat([]key{
 		text("name", "Unique in the saga; part of the step's idempotency key.", &s.Name).described(defined("name")).require(),
-		condition("when", "The step is skipped if this is false.", &s.When), forEach, concurrency,
+		description(&s.Description), condition("when", "The step is skipped if this is false.", &s.When), forEach, concurrency,
+		text("as", "A name for the item, which inner loops can read.", &s.As).added(),
+		optional("repeat", "Runs the step again until a condition holds.", "repeat", &s.Repeat, (*Repeat).keys).added(),
 	}, leaves, s.settings(), groups)
 }
 
 // settings are the keys that go with only some kinds of step.
 func (s *Step) settings() []key {
 	call := callSettings(&s.Timeout, &s.Deadline, &s.Retry)
+	onError := s.OnError.key()
+	if len(s.Steps)+len(s.Parallel) > 0 {
+		onError = onError.added()
+	}
 	return []key{
 		data("with", "The data to send. Default: the item, or else the saga's input.", &s.With),
 		lengthOrTemplate("timeout", "How long one attempt, or a wait, may take. Default: 30s, and none for a wait.", &s.Timeout, &s.TimeoutExpr),
-		call[1], call[2], compensate(&s.Compensate), s.OnError.key(),
+		call[1], call[2], compensate(&s.Compensate), onError,
 		flag("pivot", "Once this step has succeeded, the saga only goes forward.", &s.Pivot),
-		rollback(&s.Rollback),
+		rollback(&s.Rollback), await(&s.Await),
+		flag("consume", "Signals of this name queue up, and each wait takes one.", &s.Consume).added(),
+	}
+}
+
+func await(into **Await) key {
+	return optional("await", "Keeps the step open until it is completed from outside.", "await", into, func(a *Await) []key {
+		return []key{
+			condition("when", "The step waits only if this is true of the handler's output.", &a.When),
+			lengthOrTemplate("timeout", "How long it waits. Default: 24h.", &a.Timeout, &a.TimeoutExpr),
+		}
+	}).orShort(jsonObject{"type": "boolean"}, func(v value) {
+		if v.flag() {
+			*into = new(Await)
+		}
+	}).added()
+}
+
+func (r *Repeat) keys() []key {
+	most := count("max", "The most turns.", &r.Max).require()
+	most.schema["maximum"] = events.MaxSteps
+	return []key{
+		condition("until", "Asked after each turn. Without it, the step runs max times.", &r.Until), most,
+		lengthOrTemplate("delay", "The pause between two turns.", &r.Delay, &r.DelayExpr),
 	}
 }
 
 func (e *Emit) keys() []key {
-	return []key{text("subject", "The NATS subject.", &e.Subject).require(), text("type", "The CloudEvent type.", &e.Type).require()}
+	return []key{
+		text("subject", "The NATS subject.", &e.Subject).require(), text("type", "The CloudEvent type.", &e.Type).require(),
+		text("source", "The CloudEvent source. Default: /sagajet/NAMESPACE/SAGA.", &e.Source).added(),
+		data("attributes", "Further attributes of the event.", &e.Attributes).described(jsonObject{"type": "object"}).added(),
+	}
 }
 
 func (f *Fail) keys() []key {
@@ -165,7 +207,8 @@ func compensate(into **Compensation) key {
 
 func (c *Compensation) keys() []key {
 	return append([]key{
-		text("do", "The action that undoes the step.", &c.Do).described(defined("action")).require(),
+		text("do", "The action that undoes the step.", &c.Do).described(defined("action")),
+		optional("emit", "Undoes the step by publishing an event.", "emit", &c.Emit, (*Emit).keys).added(),
 		data("with", "Replaces the compensation's data. It can read output and cause.", &c.With),
 	}, c.settings()...)
 }

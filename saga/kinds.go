@@ -1,6 +1,9 @@
 package saga
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // kind is one kind of step, bound to a Step that may or may not be of that kind.
 type kind struct {
@@ -24,7 +27,13 @@ func (s *Step) kinds() []kind {
 	return []kind{s.doKind(), s.waitKind(), s.sleepKind(), s.emitKind(), s.failKind(), s.setKind(),
 		groupKind("steps", "Runs these one after another.", &s.Steps),
 		groupKind("parallel", "Runs these at the same time.", &s.Parallel),
+		groupKind("race", "Runs these at the same time; the first to succeed wins, and the others are compensated.", &s.Race).added(),
 	}
+}
+
+func (k kind) added() kind {
+	k.key = k.key.added()
+	return k
 }
 
 // givenKinds returns the kinds whose key the step has. A valid step has one.
@@ -35,7 +44,7 @@ func (s *Step) givenKinds() []kind {
 func (s *Step) doKind() kind {
 	return kind{
 		key: text("do", "Calls service.action.", &s.Do).described(defined("action")), given: s.Do != "",
-		settings: []string{"with", "timeout", "deadline", "retry", "compensate", "on_error", "pivot"},
+		settings: []string{"with", "timeout", "deadline", "retry", "compensate", "on_error", "pivot", "await"},
 		check:    func(v *validator, at place, _ sight) { v.action(at, s.Do) },
 		shape:    shape{"[", "]", s.Do},
 	}
@@ -44,23 +53,30 @@ func (s *Step) doKind() kind {
 func (s *Step) waitKind() kind {
 	return kind{
 		key: text("wait", "Waits for the signal of this name.", &s.Wait), given: s.Wait != "",
-		settings: []string{"timeout", "compensate", "on_error"},
+		settings: []string{"timeout", "compensate", "on_error", "consume"},
 		check:    func(v *validator, at place, here sight) { v.signal(at, s.Wait, here) },
 		shape:    shape{"[/", "/]", "wait for " + s.Wait},
 	}
 }
 
 func (s *Step) sleepKind() kind {
+	length := lengthOrTemplate("sleep", "Pauses for a while, or until a time.", &s.Sleep, &s.SleepExpr)
+	until := section("sleep", length.doc, "sleep", func() []key {
+		return []key{text("until", "The time when the pause ends.", &s.SleepUntil).require().added()}
+	})
 	k := kind{
-		key: lengthOrTemplate("sleep", "Pauses.", &s.Sleep, &s.SleepExpr), given: s.Sleep != 0 || s.SleepExpr != "",
+		key: until.orShort(length.schema, length.read), given: s.Sleep != 0 || s.SleepExpr != "" || s.SleepUntil != "",
 		check: func(v *validator, at place, here sight) {
-			v.duration(at, s.Sleep)
 			v.computedDuration(at, s.Sleep, s.SleepExpr, here)
+			v.time(at.to("until"), s.SleepUntil, here)
+			if s.SleepUntil != "" && length.write() != nil {
+				v.mistake(at, "set one of them", "sleep has both a length and an end")
+			}
 		},
-		shape: shape{"(", ")", "sleep " + s.SleepExpr},
+		shape: shape{"(", ")", "sleep until " + s.SleepUntil},
 	}
-	if s.Sleep != 0 {
-		k.shape.caption += span(s.Sleep).String()
+	if s.SleepUntil == "" {
+		k.write, k.shape.caption = length.write, fmt.Sprint("sleep ", length.write())
 	}
 	return k
 }
@@ -68,8 +84,8 @@ func (s *Step) sleepKind() kind {
 func (s *Step) emitKind() kind {
 	k := kind{
 		key: optional("emit", "Publishes a CloudEvent.", "emit", &s.Emit, (*Emit).keys), given: s.Emit != nil,
-		settings: []string{"with", "timeout", "deadline", "retry", "compensate", "on_error"},
-		check:    func(v *validator, at place, _ sight) { v.emit(at, *s.Emit) },
+		settings: []string{"with", "timeout", "deadline", "retry", "compensate", "on_error", "await"},
+		check:    func(v *validator, at place, here sight) { v.emit(at, *s.Emit, here) },
 	}
 	if k.given {
 		k.shape = shape{">", "]", "emit " + s.Emit.Type}
@@ -105,5 +121,5 @@ func (s *Step) setKind() kind {
 }
 
 func groupKind(name, doc string, children *[]Step) kind {
-	return kind{key: steps(name, doc, children), given: len(*children) > 0, settings: []string{"rollback"}, children: children}
+	return kind{key: steps(name, doc, children), given: len(*children) > 0, settings: []string{"rollback", "on_error"}, children: children}
 }

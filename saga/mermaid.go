@@ -11,7 +11,7 @@ import (
 
 // Mermaid draws the saga as a Mermaid flowchart. Dotted arrows lead to compensations.
 func (d Definition) Mermaid() string {
-	c := new(chart)
+	c := &chart{waits: map[string]string{}, steps: map[string]string{}}
 	c.line("flowchart TD")
 	start := c.node("([", "])", d.Name)
 	for _, t := range d.On {
@@ -19,6 +19,8 @@ func (d Definition) Mermaid() string {
 		switch {
 		case t.Start:
 			c.link([]string{event}, "-->", "start", start)
+		case t.Complete+t.Decline != "":
+			c.completions = append(c.completions, signalArrow{event, t.Complete + t.Decline})
 		case t.Cancel:
 			c.link([]string{event}, "-.->", "cancel", start)
 		default:
@@ -27,6 +29,13 @@ func (d Definition) Mermaid() string {
 	}
 	last := c.sequence([]string{start}, d.Steps)
 	c.link(last, "-->", "", c.node("([", "])", "completed"))
+	if len(d.OnFailure) > 0 {
+		failed := c.node("([", "])", "rolled back")
+		c.link(c.sequence([]string{failed}, d.OnFailure), "-->", "", c.node("([", "])", "compensated"))
+	}
+	for _, s := range c.completions {
+		c.link([]string{s.from}, "-.->", "settle "+s.name, cmp.Or(c.steps[s.name], start))
+	}
 	for _, s := range c.signals {
 		c.link([]string{s.from}, "-.->", "signal "+s.name, cmp.Or(c.waits[s.name], start))
 	}
@@ -37,10 +46,11 @@ func (d Definition) Mermaid() string {
 type signalArrow struct{ from, name string }
 
 type chart struct {
-	nodes, links strings.Builder
-	count        int
-	signals      []signalArrow
-	waits        map[string]string
+	nodes, links         strings.Builder
+	count                int
+	signals, completions []signalArrow
+	// waits holds the first node that waits for each signal, and steps the node of each step.
+	waits, steps map[string]string
 }
 
 func (c *chart) line(text string) { c.nodes.WriteString(text + "\n") }
@@ -91,21 +101,25 @@ func (c *chart) body(from []string, reason string, s Step) []string {
 	if k.children == nil {
 		return c.leaf(from, reason, s, k.shape)
 	}
-	c.line("  subgraph " + c.id() + "[" + label(s.Name, loopLabel(s)) + "]")
+	c.line("  subgraph " + c.id() + "[" + label(s.Name, loopLabel(s), repeatLabel(s), onErrorLabel(s)) + "]")
 	defer c.line("  end")
-	if reason != "" || len(s.Parallel) > 0 {
+	branches, joinLabel := s.Parallel, " "
+	if len(s.Race) > 0 {
+		branches, joinLabel = s.Race, "first"
+	}
+	if reason != "" || len(branches) > 0 {
 		fork := c.node("((", "))", " ")
 		c.link(from, "-->", reason, fork)
 		from = []string{fork}
 	}
 	var ends []string
-	for _, branch := range s.Parallel {
+	for _, branch := range branches {
 		ends = append(ends, c.step(from, branch)...)
 	}
-	if len(s.Parallel) == 0 {
+	if len(branches) == 0 {
 		return c.sequence(from, s.Steps)
 	}
-	join := c.node("((", "))", " ")
+	join := c.node("((", "))", joinLabel)
 	c.link(ends, "-->", "", join)
 	return []string{join}
 }
@@ -114,25 +128,42 @@ func (c *chart) leaf(from []string, reason string, s Step, look shape) []string 
 	if s.Pivot {
 		look = shape{"[[", "]]", look.caption + " (pivot)"}
 	}
-	var onError string
-	if s.OnError.Then != "" {
-		onError = "on error, " + string(s.OnError.Then)
+	var awaits string
+	if s.Await != nil {
+		awaits = "awaits its completion"
 	}
-	id := c.node(look.open, look.close, s.Name, look.caption, loopLabel(s), onError)
+	id := c.node(look.open, look.close, s.Name, look.caption, awaits, loopLabel(s), repeatLabel(s), onErrorLabel(s))
+	c.steps[s.Name] = id
 	c.link(from, "-->", reason, id)
-	if s.Compensate != nil && !s.Compensate.None {
-		c.link([]string{id}, "-.->", "undo", c.node("(", ")", s.Compensate.Do))
+	if undo := s.Compensate; undo != nil && undo.Emit != nil {
+		c.link([]string{id}, "-.->", "undo", c.node(">", "]", "emit "+undo.Emit.Type))
+	} else if undo != nil && !undo.None {
+		c.link([]string{id}, "-.->", "undo", c.node("(", ")", undo.Do))
 	}
 	if s.Wait != "" && c.waits[s.Wait] == "" {
-		if c.waits == nil {
-			c.waits = map[string]string{}
-		}
 		c.waits[s.Wait] = id
 	}
 	if s.Fail != nil {
 		return nil
 	}
 	return []string{id}
+}
+
+func onErrorLabel(s Step) string {
+	if s.OnError.Then == "" {
+		return ""
+	}
+	return "on error, " + string(s.OnError.Then)
+}
+
+func repeatLabel(s Step) string {
+	switch r := s.Repeat; {
+	case r == nil:
+		return ""
+	case r.Until == "":
+		return fmt.Sprintf("%d times", r.Max)
+	}
+	return fmt.Sprintf("up to %d times, until %s", s.Repeat.Max, s.Repeat.Until)
 }
 
 func loopLabel(s Step) string {

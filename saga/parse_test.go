@@ -85,7 +85,7 @@ func TestYAMLJSONAndGoGiveOneFormAndOneVersion(t *testing.T) {
 			t.Errorf("version %s:\n%s", d.Version(), got)
 		}
 	}
-	if got := parse(t, "c.yaml", checkout(t)).Version(); got != "1256184c4249f8ca" {
+	if got := parse(t, "c.yaml", strings.Replace(checkout(t), ", compensate: none}", "}", 1)).Version(); got != "1256184c4249f8ca" {
 		t.Errorf("checkout has the version %s", got)
 	}
 }

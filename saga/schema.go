@@ -48,7 +48,7 @@ func needs(key string) any { return jsonObject{"required": []string{key}} }
 
 func stepSchema() jsonObject {
 	s := new(Step)
-	schema, dependent := mapSchema(s.keys()), jsonObject{"concurrency": needs("for_each")}
+	schema, dependent := mapSchema(s.keys()), jsonObject{"concurrency": needs("for_each"), "as": needs("for_each")}
 	for _, setting := range s.settings() {
 		dependent[setting.name] = anyOf(convert(keysThatTake(setting.name), needs)...)
 	}
@@ -74,6 +74,6 @@ func triggerSchema() jsonObject {
 	isOn := func(key string) any {
 		return jsonObject{"required": []string{key}, "properties": jsonObject{key: jsonObject{"const": true}}}
 	}
-	schema["oneOf"] = []any{isOn("start"), needs("signal"), isOn("cancel")}
+	schema["oneOf"] = []any{isOn("start"), needs("signal"), isOn("cancel"), needs("complete"), needs("decline")}
 	return schema
 }

@@ -1,13 +1,14 @@
 package saga
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/inputschema"
 	"github.com/sagajet/sagajet/internal/text/suggest"
 )
 
@@ -44,7 +45,7 @@ func validate(r *report, d Definition, source *node) {
 	v := &validator{report: r, Definition: d, source: source, byName: map[string]*entry{}}
 	before := r.mistakes
 	var top place
-	if !v.index(nil, top.path.to("steps"), d.Steps) {
+	if !v.index(nil, top.path.to("steps"), d.Steps) || !v.index(nil, top.path.to("on_failure"), d.OnFailure) {
 		return
 	}
 	if canonical, _ := d.MarshalJSON(); len(canonical) > MaxBytes {
@@ -53,6 +54,7 @@ func validate(r *report, d Definition, source *node) {
 	}
 	v.name(top.to("name"), "the saga's name", d.Name)
 	v.duration(top.to("deadline"), d.Deadline)
+	v.inputSchema(top.to("input"))
 	oneOf(v, top.to("rollback"), d.Rollback, Sequential, Parallel)
 	v.defaults(place{path{"defaults"}, "defaults"})
 	for i, t := range d.On {
@@ -66,6 +68,7 @@ func validate(r *report, d Definition, source *node) {
 	}
 	v.template(top.to("output"), d.Output, sight{})
 	v.fanOut()
+	v.queuedSignals()
 	if r.mistakes == before && (source == nil || !source.damaged()) {
 		v.advise()
 	}
@@ -166,35 +169,19 @@ func (v *validator) compensationSettings(at place, c Compensation) {
 	oneOf(v, at.to("on_error"), c.OnError, Continue)
 }
 
+func (v *validator) inputSchema(at place) {
+	_, err := inputschema.Compile(v.Input)
+	if fault := (*inputschema.Error)(nil); errors.As(err, &fault) {
+		v.mistake(at.to(fault.Path...), `write a JSON Schema, with what it refers to under $defs, as in $ref: "#/$defs/item"`, "input: %.300s", fault.Cause)
+	}
+}
+
 func (v *validator) defaults(at place) {
 	d := v.Defaults
 	v.policy(at, d.Timeout, d.Deadline, d.Retry)
 	v.compensationSettings(at.to("compensate"), d.Compensate)
-	if d.Compensate.None || d.Compensate.Do != "" || d.Compensate.With != nil {
+	if d.Compensate.None || d.Compensate.Do != "" || d.Compensate.Emit != nil || d.Compensate.With != nil {
 		v.mistake(at.to("compensate"), "give each step its own", "compensate may hold only settings here, not an action or data")
-	}
-}
-
-func (v *validator) trigger(at place, t Trigger) {
-	v.subject(at.to("subject"), t.Subject, true)
-	v.eventType(at.to("type"), t.Type)
-	event := sight{event: true}
-	if t.ID == "" {
-		v.mistake(at.to("id"), `add one like id: "order-${event.data.order}"`, "id is missing")
-	} else if id := v.text(at.to("id"), t.ID, event); id != nil && len(id.Refs()) == 0 && t.Start {
-		v.warn(at.to("id"), "take it from the event, as in ${event.id}", "id is the same for every event, so only the first starts a saga")
-	}
-	v.condition(at.to("when"), t.When, event)
-	v.template(at.to("with"), t.With, event)
-	v.signal(at.to("signal"), t.Signal, event)
-	does := given(map[string]bool{"start": t.Start, "signal": t.Signal != "", "cancel": t.Cancel})
-	switch {
-	case len(does) == 0:
-		v.mistake(at, "add start: true, signal: NAME or cancel: true", "it does nothing")
-	case len(does) > 1:
-		v.mistake(at.to(does[1]), "write one trigger for each", "it has both %s and %s", does[0], does[1])
-	case t.Cancel && t.With != nil:
-		v.mistake(at.to("with"), "leave it out", "a cancel carries no data")
 	}
 }
 
@@ -208,35 +195,4 @@ func given(keys map[string]bool) []string {
 	}
 	slices.Sort(names)
 	return names
-}
-
-func unprintable(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }
-
-func (v *validator) subject(at place, subject string, listening bool) {
-	const maxBytes = 256
-	tokens := strings.Split(subject, ".")
-	wild := strings.ContainsAny(subject, "*>")
-	misplaced := slices.Contains(tokens[:len(tokens)-1], ">") ||
-		slices.ContainsFunc(tokens, func(t string) bool { return len(t) > 1 && strings.ContainsAny(t, "*>") })
-	switch {
-	case subject == "":
-		v.mistake(at, "add a NATS subject, such as shop.orders", "subject is missing")
-	case hasExpression(subject):
-		v.mistake(at, "put what varies in the event's data", "a subject cannot hold an expression")
-	case len(subject) > maxBytes || slices.Contains(tokens, "") || strings.Contains(subject, " ") || strings.ContainsFunc(subject, unprintable):
-		v.mistake(at, "write words joined by dots, with no spaces, in up to 256 bytes", "%.80q is not a NATS subject", subject)
-	case wild && !listening:
-		v.mistake(at, "name one subject", "an event cannot be published to a wildcard")
-	case misplaced:
-		v.mistake(at, "* stands for one whole word, and > for all that follow", "%.80q has a misplaced wildcard", subject)
-	case subject[0] == '$' || tokens[0] == "_INBOX" || (tokens[0] == "sagajet" && (!listening || len(tokens) < 4 || tokens[2] != "event")):
-		v.mistake(at, "use a subject of your own or, in a trigger, sagajet.NAMESPACE.event.SAGA.CHANGE", "the subject %.80q is reserved", subject)
-	}
-}
-
-func (v *validator) eventType(at place, eventType string) {
-	const maxBytes = 256
-	if hasExpression(eventType) || len(eventType) > maxBytes || strings.ContainsFunc(eventType, unprintable) {
-		v.mistake(at, "write fixed text of up to 256 bytes, such as shop.order.placed", "%.80q is not an event's type", eventType)
-	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/sagajet/sagajet/internal/core/expr"
 	"github.com/sagajet/sagajet/internal/text/duration"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
-	"github.com/sagajet/sagajet/internal/text/suggest"
 )
 
 // maxConstantCost bounds the work of evaluating all of a file's constant expressions.
@@ -21,12 +20,6 @@ const maxConstantCost = 4 * expr.MaxCost
 
 // unmarked matches text that looks like an expression in another tool's syntax, or in none.
 var unmarked = regexp.MustCompile(`^(?:\$\.?|\{\{ *\.?|\{)?(?:input|steps|item|output|event)\.[\w.-]+(?: *\}\}?)?$`)
-
-// sight says what a template can see. With no step and no event, it is the saga's output, which sees every step.
-type sight struct {
-	step                 *entry
-	item, undoing, event bool
-}
 
 // template checks a value whose strings may hold expressions.
 func (v *validator) template(at place, value any, s sight) (plain any, ok bool) {
@@ -80,7 +73,7 @@ func (v *validator) expression(at place, text string, s sight) *checked {
 		}
 		return nil
 	}
-	t, err := expr.Compile(text)
+	t, err := expr.Compile(text, s.itemNames()...)
 	c := &checked{Template: t}
 	if err == nil && len(t.Refs()) == 0 {
 		c.constant, err = v.evaluate(t)
@@ -95,8 +88,9 @@ func (v *validator) expression(at place, text string, s sight) *checked {
 		v.mistake(at, "compute less in the definition", "%v", err)
 		return nil
 	}
-	for _, ref := range distinct(t.Refs()) {
-		v.reference(at, ref, s)
+	refs := distinct(t.Refs())
+	for _, ref := range refs {
+		v.reference(at, ref, refs, s)
 	}
 	if strings.HasPrefix(text, "${") && strings.HasSuffix(text, "}\n") && strings.Count(text, "${") == 1 {
 		v.warn(at, "begin the block with >- or |- to get the expression's own value", "the line break at the end makes this value text")
@@ -159,15 +153,15 @@ func (v *validator) condition(at place, text string, s sight) {
 		return
 	}
 	if !hasExpression(text) {
-		v.mistake(at, "write ${"+clip(text)+"}", "when must be an expression")
+		v.mistake(at, "write ${"+clip(text)+"}", "%s must be an expression", at.key())
 		return
 	}
 	switch c := v.expression(at, text, s); {
 	case c == nil:
 	case !c.IsExpression():
-		v.mistake(at, "put the whole condition inside one ${…}", "when gives text, not true or false")
+		v.mistake(at, "put the whole condition inside one ${…}", "%s gives text, not true or false", at.key())
 	case c.constant != nil && string(c.constant) != "true" && string(c.constant) != "false":
-		v.mistake(at, "compare it with something", "when must give true or false")
+		v.mistake(at, "compare it with something", "%s must give true or false", at.key())
 	}
 }
 
@@ -179,6 +173,7 @@ func clip(text string) string {
 }
 
 func (v *validator) computedDuration(at place, fixed time.Duration, text string, s sight) {
+	v.duration(at, fixed)
 	if text == "" {
 		return
 	}
@@ -189,9 +184,22 @@ func (v *validator) computedDuration(at place, fixed time.Duration, text string,
 	if c := v.expression(at, text, s); c != nil && c.constant != nil {
 		var value string
 		_ = json.Unmarshal(c.constant, &value) // any other value fails as the empty text does
-		if _, err := duration.Parse(value); err != nil {
+		if _, err := duration.Parse(strings.TrimPrefix(value, "-")); err != nil {
 			v.mistake(at, `it must give text such as "90s"`, "%s gives no duration", at.key())
 		}
+	}
+}
+
+// time checks a template that has to give a time.
+func (v *validator) time(at place, text string, s sight) {
+	value, _ := json.Marshal(text)
+	if c := v.expression(at, text, s); hasExpression(text) && (c == nil || c.constant == nil) {
+		return
+	} else if c != nil {
+		value = c.constant
+	}
+	if text != "" && json.Unmarshal(value, new(time.Time)) != nil {
+		v.mistake(at, "write one like 2031-03-04T09:00:00Z, or an expression", "%s is not a time", at.key())
 	}
 }
 
@@ -222,70 +230,4 @@ func (v *validator) list(at place, value any, s sight) int {
 		return 1
 	}
 	return len(items)
-}
-
-func (v *validator) reference(at place, ref expr.Ref, s sight) {
-	switch name := ref.Variable; {
-	case s.event && name != "event":
-		v.mistake(at, "a trigger sees only event, as in ${event.data.order}", "%s is not available here", name)
-	case !s.event && name == "event":
-		v.mistake(at, "the data of the event that started the saga is input", "event is available only in a trigger")
-	case (name == "item" || name == "index") && !s.item:
-		v.mistake(at, "add for_each to this step, or to a group around it", "%s is available only inside for_each", name)
-	case (name == "output" || name == "cause") && !s.undoing:
-		v.mistake(at, "a step's output is steps.NAME, and its handled error is errors.NAME", "%s is available only in a compensation's with", name)
-	case ref.Member == "":
-	case name == "saga":
-		v.member(at, ref, "id", "name")
-	case name == "cause":
-		v.member(at, ref, "step", "code", "message", "details")
-	case name == "steps" || name == "errors":
-		v.stepReference(at, ref, s)
-	}
-}
-
-func (v *validator) member(at place, ref expr.Ref, members ...string) {
-	if !slices.Contains(members, ref.Member) {
-		v.mistake(at, suggest.Hint(ref.Member, members, "it has"), "%s has no field %.80q", ref.Variable, ref.Member)
-	}
-}
-
-func (v *validator) stepReference(at place, ref expr.Ref, s sight) {
-	reader, target, read := s.step, v.byName[ref.Member], ref.Variable+"."+ref.Member
-	switch {
-	case v.full():
-	case target == nil:
-		v.mistake(at, suggest.Hint(ref.Member, slices.Sorted(maps.Keys(v.byName)), "the steps are"), "there is no step %.80q", ref.Member)
-	case reader == target && s.undoing:
-		v.mistake(at, "use output and cause", "a compensation cannot read %s, which is its own step", read)
-	case reader != nil && target.holds(reader):
-		v.mistake(at, "read a step that comes before this one", "%s cannot have ended yet", read)
-	case reader != nil && reader.beside(target):
-		v.mistake(at, "put the two in one steps group, or read it after the parallel", "%s is in another branch, and may not have run yet", read)
-	case reader != nil && target.order > reader.order:
-		v.mistake(at, "move "+target.Name+" before this step", "%s cannot have run yet", read)
-	case ref.Variable == "errors" && target.OnError.Then == "":
-		v.mistake(at, "add on_error to "+target.Name, "%s never exists, since that step's errors are not handled", read)
-	case !ref.Tested && mayBeMissing(ref, target, reader):
-		v.warn(at, "test for it with has("+read+")", "%s may be missing, which would fail the saga", read)
-	}
-}
-
-// mayBeMissing reports whether a step that is read may leave nothing, while no condition protects its reader.
-func mayBeMissing(ref expr.Ref, target, reader *entry) bool {
-	apart := func(e, other *entry) bool { return other == nil || !e.holds(other) }
-	if reader.within(func(g *entry) bool { return g.When != "" && apart(g, target) }) != nil {
-		return false
-	}
-	missing := target.OnError.Then != ""
-	for g := target; g != nil && apart(g, reader); g = g.parent {
-		if g.ForEach != nil && ref.Variable == "steps" {
-			missing = false // the list has null in its place
-			if when, err := expr.Compile(g.When); err != nil || when.Reads("item") || when.Reads("index") {
-				continue
-			}
-		}
-		missing = missing || g.When != ""
-	}
-	return missing
 }

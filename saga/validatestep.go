@@ -9,88 +9,15 @@ import (
 	"github.com/sagajet/sagajet/events"
 )
 
-const (
-	maxGroupDepth = 32
-	// maxLoopDepth keeps a step's name, and so its keys, within their length.
-	maxLoopDepth = 3
-)
-
-// entry is a step in its place.
-type entry struct {
-	Step
-	place
-	parent *entry
-	// kinds are those whose key the step has, and group says that one of them holds steps.
-	kinds []kind
-	group bool
-	// order is its index among all steps, and end that of the first step after its children.
-	order, end int
-	// depth counts the groups around it, and loops the for_each steps, itself included.
-	depth, loops int
-	// items is how many items its for_each is known to have.
-	items int
-}
-
-// holds reports whether other is e or lies inside it.
-func (e *entry) holds(other *entry) bool { return e.order <= other.order && other.order < e.end }
-
-// within returns the innermost of e and its groups that passes the test.
-func (e *entry) within(test func(*entry) bool) *entry {
-	for e != nil && !test(e) {
-		e = e.parent
-	}
-	return e
-}
-
-// beside reports whether e and other are in different branches of one parallel.
-func (e *entry) beside(other *entry) bool {
-	shared := e.within(func(g *entry) bool { return g.holds(other) })
-	return shared != nil && shared != e && shared != other && len(shared.Parallel) > 0
-}
-
-// index lists the steps, and reports false if they are too many or too deep to go on with.
-func (v *validator) index(parent *entry, list path, steps []Step) bool {
-	for i, s := range steps {
-		e := &entry{Step: s, place: place{list.at(i), "step " + s.Name}, parent: parent, order: len(v.all), items: 1}
-		if events.CheckName("", s.Name) != nil {
-			e.owner = fmt.Sprintf("step %d", e.order+1)
-		}
-		if parent != nil {
-			e.depth, e.loops = parent.depth+1, parent.loops
-		}
-		if s.ForEach != nil {
-			e.loops++
-		}
-		if e.depth > maxGroupDepth {
-			v.mistake(e.place, "flatten them", "groups are nested more than %d deep", maxGroupDepth)
-			return false
-		}
-		if e.order >= 2*events.MaxSteps {
-			v.mistake(e.place, "split the saga", "a saga may have %d steps, and as many groups", events.MaxSteps)
-			return false
-		}
-		if v.all = append(v.all, e); v.byName[s.Name] == nil {
-			v.byName[s.Name] = e
-		}
-		e.kinds = e.givenKinds()
-		for _, k := range e.kinds {
-			e.group = e.group || k.children != nil
-			if k.children != nil && !v.index(e, e.path.to(k.name), *k.children) {
-				return false
-			}
-		}
-		e.end = len(v.all)
-	}
-	return true
-}
-
 func (v *validator) step(e *entry) {
 	if v.name(e.to("name"), "the name", e.Name) && v.byName[e.Name] != e {
 		v.mistake(e.to("name"), "names go into idempotency keys, so each step needs its own", "an earlier step has this name")
 	}
-	here := sight{step: e, item: e.loops > 0}
+	here := sight{step: e}
 	v.condition(e.to("when"), e.When, here)
 	v.loop(e)
+	v.repeat(e)
+	v.await(e)
 	v.template(e.to("with"), e.With, here)
 	v.policy(e.place, e.Timeout, e.Deadline, e.Retry)
 	v.computedDuration(e.to("timeout"), e.Timeout, e.TimeoutExpr, here)
@@ -102,16 +29,50 @@ func (v *validator) step(e *entry) {
 		}
 	}
 	v.compensation(e)
-	if e.Pivot && e.within(func(g *entry) bool { return g.ForEach != nil || len(g.Parallel) > 0 }) != nil {
-		v.mistake(e.to("pivot"), "move it to before or after the group", "a pivot cannot be inside parallel or for_each")
+	if e.Pivot {
+		v.pivot(e)
 	}
 	v.kind(e)
 }
 
-func (v *validator) emit(at place, e Emit) {
-	v.subject(at.to("subject"), e.Subject, false)
-	if v.eventType(at.to("type"), e.Type); e.Type == "" {
-		v.mistake(at.to("type"), "add one, such as shop.invoice.due", "the event has no type")
+func (v *validator) pivot(e *entry) {
+	for _, place := range []struct {
+		name string
+		is   func(*entry) bool
+	}{
+		{"parallel or for_each", func(g *entry) bool { return g.ForEach != nil || len(g.Parallel) > 0 }},
+		{"a race", func(g *entry) bool { return len(g.Race) > 0 }},
+		{"a repeat", func(g *entry) bool { return g.Repeat != nil }},
+		{"a group with on_error", func(g *entry) bool { return g.group && g.OnError.Then != "" }},
+		{"on_failure", func(g *entry) bool { return g.afterFailure }},
+	} {
+		if e.within(place.is) != nil {
+			v.mistake(e.to("pivot"), "move it to before or after the group", "a pivot cannot be inside %s", place.name)
+			return
+		}
+	}
+}
+
+func (v *validator) await(e *entry) {
+	if a := e.Await; a != nil {
+		v.condition(e.to("await", "when"), a.When, sight{step: e, answered: true})
+		v.computedDuration(e.to("await", "timeout"), a.Timeout, a.TimeoutExpr, sight{step: e, answered: true})
+	}
+}
+
+// queuedSignals refuses a signal's name that some waits consume and others share.
+func (v *validator) queuedSignals() {
+	first := map[string]*entry{}
+	for _, e := range v.all {
+		switch other := first[e.Wait]; {
+		case e.Wait == "":
+		case e.Consume && hasExpression(e.Wait):
+			v.mistake(e.to("consume"), "write a fixed name, and put what varies in the signal's data", "consume cannot be used with a computed name")
+		case other == nil:
+			first[e.Wait] = e
+		case other.Consume != e.Consume:
+			v.mistake(e.to("wait"), "give both consume: true, or neither", "%s waits for the same signal, and only one of the two consumes it", other.Name)
+		}
 	}
 }
 
@@ -149,40 +110,6 @@ func (v *validator) wrongKinds(e *entry) {
 	v.mistake(e.place, "give it one of "+strings.Join(convert(all, nameOf), ", "), "it does nothing")
 }
 
-func (v *validator) loop(e *entry) {
-	switch {
-	case e.ForEach == nil && e.Concurrency != 0:
-		v.mistake(e.to("concurrency"), "add for_each, or leave it out", "concurrency goes only with for_each")
-	case e.Concurrency < 0 || e.Concurrency > events.MaxSteps:
-		v.mistake(e.to("concurrency"), fmt.Sprintf("it may be 1 to %d", events.MaxSteps), "concurrency cannot be %d", e.Concurrency)
-	}
-	if e.ForEach == nil {
-		return
-	}
-	if e.loops == maxLoopDepth+1 {
-		v.mistake(e.to("for_each"), "flatten the list with an expression", "for_each is nested more than %d deep", maxLoopDepth)
-	}
-	e.items = v.list(e.to("for_each"), e.ForEach, sight{step: e, item: e.loops > 1})
-}
-
-// fanOut refuses a saga whose steps are known to be too many.
-func (v *validator) fanOut() {
-	total := 0
-	for _, e := range v.all {
-		if e.group {
-			continue
-		}
-		copies := 1
-		for g := e; g != nil; g = g.parent {
-			copies = min(copies*g.items, events.MaxSteps+1)
-		}
-		if total += copies; total > events.MaxSteps {
-			v.mistake(e.place, "work in batches, or split the saga", "a saga may have %d steps after fan-out", events.MaxSteps)
-			return
-		}
-	}
-}
-
 func (v *validator) onError(e *entry) {
 	at := e.to("on_error")
 	if then := at.to("then"); len(e.OnError.Codes) > 0 {
@@ -196,7 +123,7 @@ func (v *validator) onError(e *entry) {
 	if e.OnError.Then == "" && len(e.OnError.Codes) > 0 {
 		v.mistake(at, "add then: continue or then: undo", "on_error does not say what to do")
 	}
-	if e.OnError.Then == Undo && (e.Compensate == nil || e.Compensate.None) {
+	if e.OnError.Then == Undo && !e.group && (e.Compensate == nil || e.Compensate.None) {
 		v.mistake(at, "add compensate, or write on_error: continue", "on_error: undo needs a compensation")
 	}
 }
@@ -219,6 +146,13 @@ func (v *validator) compensation(e *entry) {
 			v.mistake(at, "leave out either", "the compensation is None, and has settings too")
 		}
 		return
+	case e.afterFailure:
+		v.mistake(at, "leave it out", "a step of on_failure is never undone")
+		return
+	case c.Do != "" && c.Emit != nil:
+		v.mistake(at.to("emit"), "keep one", "the compensation has both do and emit")
+	case c.Emit != nil:
+		v.emit(at.to("emit"), *c.Emit, sight{step: e, undoing: true})
 	case c.Do == "":
 		v.mistake(at, "add do: service.action, or write compensate: none", "the compensation names no action")
 	case service != "" && events.CheckName("", c.Do) == nil:
@@ -230,10 +164,10 @@ func (v *validator) compensation(e *entry) {
 		}
 	}
 	v.compensationSettings(at, *c)
-	v.template(at.to("with"), c.With, sight{step: e, item: e.loops > 0, undoing: true})
-	if e.Wait != "" || e.Emit != nil {
+	v.template(at.to("with"), c.With, sight{step: e, undoing: true})
+	if e.Do == "" || c.Emit != nil {
 		for _, key := range given(map[string]bool{"recheck": c.Recheck != time.Duration(0), "unknown": c.Unknown != ""}) {
-			v.mistake(at.to(key), "leave it out", "%s is only for the compensation of a do step", key)
+			v.mistake(at.to(key), "leave it out", "%s is only for the action that compensates a do step", key)
 		}
 	}
 }

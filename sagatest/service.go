@@ -136,7 +136,7 @@ func (r *run) emit(c *events.Command) *events.Result {
 	}
 	var event machine.EmitInput
 	if _ = jsonx.Unmarshal(c.Input, &event); !r.emitted[c.Key] { // the machine wrote it
-		r.emitted[c.Key], r.result.Events = true, append(r.result.Events, Event(event))
+		r.emitted[c.Key], r.result.Events = true, append(r.result.Events, Event{event.Subject, event.Type, event.Data})
 	}
 	result := c.Answer(events.PhaseDo, events.Succeeded)
 	return &result

@@ -36,7 +36,7 @@ steps:
       - name: paperwork
         steps:
           - {name: cool_off, sleep: 1h}
-          - {name: tell, emit: {subject: shop.invoices, type: shop.invoice.due}}
+          - {name: tell, emit: {subject: shop.invoices, type: shop.invoice.due}, compensate: none}
   - {name: ship, do: courier.dispatch, pivot: true}      # refused inside parallel and for_each
   - {name: notify, do: mail.confirm}
 output: {tracking: "${steps.ship.tracking}"}   # default: the last step's output

@@ -17,6 +17,10 @@ func Input(in *machine.Input) string {
 		return "start " + in.Start.Name
 	case in.Signal != nil:
 		return "signal " + in.Signal.Signal
+	case in.Completion != nil && in.Completion.Error != nil:
+		return "decline " + in.Completion.Step
+	case in.Completion != nil:
+		return "complete " + in.Completion.Step
 	case in.Operation != nil:
 		return operation(in.Operation)
 	case in.Result != nil:

@@ -28,17 +28,21 @@ var plainPath = regexp.MustCompile(`^(?:(?:steps|errors)\.[\w-]+|input|saga|item
 // compiler turns one expression's syntax tree into closures. It keeps the first fault that it meets.
 type compiler struct {
 	locals []string
-	refs   []Ref
-	fault  *Error
+	// names are the variables that `as` has given.
+	names []string
+	refs  []Ref
+	// edition is the lowest that has everything met so far.
+	edition int
+	fault   *Error
 }
 
-func compile(source string) (node, []Ref, error) {
+func compile(source string, names []string) (node, *compiler, error) {
 	tree, fault := parse(source)
 	if fault == nil {
-		var c compiler
+		c := &compiler{names: names}
 		eval := c.compile(tree)
 		if fault = c.fault; fault == nil {
-			return eval, c.refs, nil
+			return eval, c, nil
 		}
 	}
 	fault.Source = source

@@ -1,17 +1,31 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/text/suggest"
 )
 
 var variables = []string{"input", "saga", "steps", "errors", "item", "index", "output", "cause", "event"}
+
+// addedVariables came with the second edition.
+var addedVariables = []string{"now", "previous"}
+
+var identifier = regexp.MustCompile(`^[A-Za-z_]\w{0,63}$`)
+
+// FreeName reports whether a name can be given to a further variable.
+func FreeName(name string) bool {
+	tree, fault := parse(name)
+	return identifier.MatchString(name) && fault == nil && tree.Kind() == ast.IdentKind && !slices.Contains(slices.Concat(variables, addedVariables), name)
+}
 
 // selection takes apart a.b, a[b] and their optional forms.
 func selection(e ast.Expr) (operand, key ast.Expr, ok bool) {
@@ -68,6 +82,10 @@ func (c *compiler) path(e ast.Expr, lenient bool) node {
 	if name := operand.AsIdent(); operand.Kind() == ast.IdentKind && !slices.Contains(c.locals, name) {
 		member, _ := stringLiteral(key)
 		from = c.variable(Ref{Variable: name, Member: member, Tested: lenient})
+		if name == "saga" && member == "started" { // apart from the map, so that ${saga} keeps its value
+			c.edition = edition.Second
+			return func(r *run) (*Value, error) { return r.required("saga.started") }
+		}
 		if name == "steps" || name == "errors" {
 			return groupMember(name, c.compile(key), lenient)
 		}
@@ -128,8 +146,10 @@ func (c *compiler) variable(ref Ref) node {
 			return func(r *run) (*Value, error) { return r.locals[i], r.spend(1) }
 		}
 	}
-	if !slices.Contains(variables, name) {
-		return c.fail(suggest.Hint(name, slices.Concat(variables, c.locals), "put text in quotes; the variables are"),
+	if slices.Contains(addedVariables, name) || slices.Contains(c.names, name) {
+		c.edition = edition.Second
+	} else if !slices.Contains(variables, name) {
+		return c.fail(suggest.Hint(name, slices.Concat(variables, addedVariables, c.names, c.locals), "put text in quotes; the variables are"),
 			"there is no variable %.64q", name)
 	}
 	c.refs = append(c.refs, ref)
@@ -137,15 +157,21 @@ func (c *compiler) variable(ref Ref) node {
 		return func(r *run) (*Value, error) { return r.group(name) }
 	}
 	return func(r *run) (*Value, error) {
-		v, err := r.lookup("", name)
-		switch {
-		case err != nil:
-			return nil, err
-		case v == nil && !ref.Tested:
-			return nil, fmt.Errorf("%s is not available here", name)
+		if !ref.Tested {
+			return r.required(name)
 		}
-		return v, r.spend(1)
+		v, err := r.lookup("", name)
+		return v, cmp.Or(err, r.spend(1))
 	}
+}
+
+// required gives a variable that must be there.
+func (r *run) required(name string) (*Value, error) {
+	v, err := r.lookup("", name)
+	if v == nil && err == nil {
+		return nil, fmt.Errorf("%s is not available here", name)
+	}
+	return v, cmp.Or(err, r.spend(1))
 }
 
 func groupMember(group string, nameOf node, lenient bool) node {

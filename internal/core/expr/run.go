@@ -19,7 +19,7 @@ var (
 
 // Scope gives the variables of an evaluation.
 type Scope interface {
-	// Var gives input, saga, item, index, output, cause or event.
+	// Var gives a variable other than steps and errors. "saga.started" is one of its own.
 	Var(name string) (*Value, bool)
 	// Member gives one member of the group "steps" or "errors".
 	Member(group, name string) (*Value, bool)

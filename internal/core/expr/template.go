@@ -23,6 +23,7 @@ type Template struct {
 	pieces  []piece
 	refs    []Ref
 	edition int
+	names   []string
 }
 
 // piece is literal JSON, followed by one expression's value or by a string of interpolated text.
@@ -74,7 +75,8 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Compile compiles any value that encoding/json can write. A string that is exactly one ${…} stands for that
 // expression's value; in any other, expressions are interpolated as text. Keys are literal, and are written sorted.
-func Compile(value any) (*Template, error) {
+// Names are further variables, which `as` has given.
+func Compile(value any, names ...string) (*Template, error) {
 	raw, err := jsonx.Marshal(value)
 	if err != nil {
 		return nil, err
@@ -82,7 +84,7 @@ func Compile(value any) (*Template, error) {
 	if jsonx.Depth(raw) > events.MaxPayloadDepth {
 		return nil, fmt.Errorf("%w: the value is nested more than %d deep", events.ErrLimit, events.MaxPayloadDepth)
 	}
-	t := &Template{pieces: make([]piece, 1), edition: edition.First}
+	t := &Template{pieces: make([]piece, 1), edition: edition.First, names: names}
 	if err := t.add(written(raw)); err != nil {
 		return nil, err
 	}
@@ -144,11 +146,11 @@ func (t *Template) addString(s string) error {
 			text[i] = &expression{source: segment.text, eval: constant(stringValue(segment.text))}
 			continue
 		}
-		eval, refs, err := compile(segment.text)
+		eval, c, err := compile(segment.text, t.names)
 		if err != nil {
 			return err
 		}
-		text[i], t.refs = &expression{source: segment.text, eval: eval}, append(t.refs, refs...)
+		text[i], t.refs, t.edition = &expression{source: segment.text, eval: eval}, append(t.refs, c.refs...), max(t.edition, c.edition)
 	}
 	if len(text) == 1 {
 		t.last().value = text[0]

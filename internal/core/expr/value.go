@@ -56,6 +56,9 @@ func NewValue(raw json.RawMessage) *Value {
 	return &Value{raw: raw}
 }
 
+// TimeValue returns a timestamp.
+func TimeValue(t time.Time) *Value { return &Value{kind: kindTimestamp, data: t} }
+
 // Raw returns the value as it was written.
 func (v *Value) Raw() json.RawMessage { return v.raw }
 

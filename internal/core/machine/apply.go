@@ -17,6 +17,8 @@ type Decision struct {
 	Sends []Send
 	// Refusal says why a start, signal or operation was turned down.
 	Refusal *Refusal
+	// Ignored says why an input that was not refused changed nothing.
+	Ignored string
 	// Notes say what was decided, and why.
 	Notes []Note
 }
@@ -32,6 +34,8 @@ const (
 	RefusedConflict    = "conflict"
 	RefusedNotFound    = "not_found"
 	RefusedUnknownSaga = "unknown_saga"
+	RefusedNotStarted  = "not_started"
+	RefusedBadInput    = events.CodeBadInput
 	RefusedState       = "refused"
 	RefusedLimit       = "limit"
 )
@@ -80,6 +84,8 @@ func (s *State) Apply(in *Input, applied events.Millis) Decision {
 			t.result(in.Service, in.Result)
 		case in.Signal != nil:
 			t.signal(in.Signal)
+		case in.Completion != nil:
+			t.completion(in.Completion)
 		case in.Operation != nil:
 			t.operate(in.Operation)
 		case in.Timer != nil:
@@ -122,12 +128,14 @@ func (t *turn) advance() {
 	if t.Abandoned || t.Broken != nil {
 		return
 	}
+	t.resolveUndecided()
 	t.resolveDoubt()
-	for t.mayGoOn() && t.forward() {
-		continue
+	if !t.RollingBack {
+		t.goOn()
 	}
 	if t.RollingBack && t.Paused == 0 {
 		t.rollBack()
+		t.runOnFailure()
 	}
 }
 
@@ -150,6 +158,7 @@ func (t *turn) refuse(code, format string, args ...any) {
 }
 
 func (t *turn) ignore(step, why string) {
+	t.Ignored = why
 	t.note(Note{Kind: NoteIgnored, Step: step, Why: why})
 }
 

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/core/retrying"
 	"github.com/sagajet/sagajet/internal/text/duration"
 )
 
 // minPoll keeps a participant that answers pending with no delay from spinning the journal.
 const minPoll = 10 * time.Millisecond
 
-func (s *State) policy(step *Step, phase events.Phase) plan.Policy {
+func (s *State) policy(step *Step, phase events.Phase) retrying.Policy {
 	switch phase {
 	case events.PhaseUndo:
 		return step.node.Undo.Policy
@@ -22,16 +22,16 @@ func (s *State) policy(step *Step, phase events.Phase) plan.Policy {
 		return step.node.Policy.ForVoid()
 	}
 	policy := step.node.Policy
-	policy.RetryUntilDeadline = s.Pivoted
+	policy.RetryUntilDeadline = s.Pivoted || step.node.AfterFailure
 	return policy
 }
 
 // retryDelay is the pause after a call's current attempt. Its jitter comes from the saga, step and attempt.
-func (s *State) retryDelay(step *Step, c *Call, policy plan.Policy) time.Duration {
+func (s *State) retryDelay(step *Step, c *Call, policy retrying.Policy) time.Duration {
 	mixed := uint64(events.Partition(s.ID, 1<<30))<<32 | uint64(step.Index)<<16 ^ uint64(c.Attempt)
 	mixed = (mixed ^ mixed>>31) * 0x9e3779b97f4a7c15
 	mixed = (mixed ^ mixed>>29) * 0xbf58476d1ce4e5b9
-	return policy.Delay(c.Attempt-c.Spent, float64(mixed>>11)/(1<<53))
+	return policy.Pause(c.Attempt-c.Spent, float64(mixed>>11)/(1<<53))
 }
 
 // send sends a call's next attempt or poll, or holds it while the saga is paused.
@@ -85,7 +85,7 @@ func (t *turn) retry(step *Step, phase events.Phase, failure *events.Error, notB
 	}
 	n := t.about(step, phase, NoteAttemptFailed)
 	n.Error = failure
-	lastChance := phase == events.PhaseDo && t.RollingBack
+	lastChance := phase == events.PhaseDo && t.stopped(step)
 	switch {
 	case lastChance || policy.Exhausted(c.Attempt-c.Spent, c.Errors):
 		t.note(n)

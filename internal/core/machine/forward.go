@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/expr"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/text/duration"
@@ -23,7 +25,7 @@ func (t *turn) mayGoOn() bool {
 	return !t.halted() && t.blocker() == nil
 }
 
-func (t *turn) halted() bool { return t.Failed || t.Paused != 0 || t.Doubt != 0 }
+func (t *turn) halted() bool { return t.Phase == failing || t.Paused != 0 || t.Doubt != 0 }
 
 // blocker returns the first step that keeps the saga from moving in either direction.
 func (s *State) blocker() *Step {
@@ -39,10 +41,22 @@ func (s *Step) blocks() bool {
 	return s.Blocked || (s.Undo != nil && s.Undo.Stage == UndoFailed && !s.node.Undo.Continue)
 }
 
+// goOn starts whatever can start.
+func (t *turn) goOn() {
+	for t.mayGoOn() && (t.forward() || t.deliverEarlySignal()) {
+		continue
+	}
+}
+
 // forward moves the innermost open group that can move, and reports whether there was one.
 func (t *turn) forward() bool {
 	for i := len(t.live) - 1; i >= 0; i-- {
-		if group := t.live[i]; group.Status == Running && group.kind.drive(t, group) {
+		switch group := t.live[i]; {
+		case group.Stopping:
+			if t.finishStopping(group) {
+				return true
+			}
+		case group.Status == Running && group.kind.drive(t, group):
 			return true
 		}
 	}
@@ -65,19 +79,23 @@ func (t *turn) runChildren(group *Step, size, width int) bool {
 }
 
 func (t *turn) startChild(group *Step) {
-	step := &Step{Index: len(t.Steps), Parent: group.Index, Status: Running, Started: t.now}
-	if group.node.Kind == plan.Each {
-		step.bind(group.node.Children[0])
-		step.Name, step.Item = group.Name+"["+strconv.Itoa(group.Next)+"]", group.Next
+	position := group.Next
+	group.Next++
+	if group.node.Loop() {
+		t.start(group, group.node.Children[0], &Step{Name: group.Name + "[" + strconv.Itoa(position) + "]", Item: position})
 	} else {
-		step.bind(group.node.Children[group.Next])
-		step.Name = step.node.Name + group.suffix()
+		node := group.node.Children[position]
+		t.start(group, node, &Step{Name: node.Name + group.suffix()})
 	}
+}
+
+func (t *turn) start(group *Step, node *plan.Node, step *Step) {
+	step.Index, step.Parent, step.Status, step.Started = len(t.Steps), group.Index, Running, t.now
+	step.bind(node)
 	if !step.node.Group() {
 		t.leaves++
 	}
 	t.Steps = append(t.Steps, step)
-	group.Next++
 	group.Open++
 	t.touch(group)
 	t.touch(step)
@@ -97,7 +115,7 @@ func (t *turn) begin(step *Step) {
 // breakDown fails a step that could not be evaluated. on_error is for the step's own errors, and does not apply.
 func (t *turn) breakDown(step *Step, err error) {
 	t.end(step, Failed, expressionError(err))
-	t.escalate(step)
+	t.giveUpOn(step)
 }
 
 func expressionError(err error) *events.Error {
@@ -129,13 +147,23 @@ func (t *turn) tryBegin(step *Step) error {
 	return step.kind.begin(t, step)
 }
 
-func (t *turn) duration(step *Step, field string) (time.Duration, error) {
-	if step.node.DurationExpr == nil {
-		return step.node.Duration, nil
+func (t *turn) duration(s *scope, field string) (time.Duration, error) {
+	return t.durationOf(s.step.node, s, field)
+}
+
+// durationOf returns a node's duration. One that is computed and below zero is none.
+func (t *turn) durationOf(node *plan.Node, s *scope, field string) (time.Duration, error) {
+	if node.DurationExpr == nil {
+		return node.Duration, nil
 	}
-	text, err := evalAs[string](step.node.DurationExpr, t.scope(step), field, `a duration such as "90s"`)
+	text, err := evalAs[string](node.DurationExpr, s, field, `a duration such as "90s"`)
 	if err != nil {
 		return 0, err
+	}
+	if length, negative := strings.CutPrefix(text, "-"); negative && t.Rules >= edition.Second {
+		if _, err := duration.Parse(length); err == nil {
+			return 0, nil
+		}
 	}
 	length, err := duration.Parse(text)
 	if err != nil {

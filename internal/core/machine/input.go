@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -19,11 +20,12 @@ type Input struct {
 	Service                 string
 	TraceParent, TraceState string
 
-	Start     *events.Start
-	Signal    *events.Signal
-	Operation *events.Operation
-	Timer     *events.Timer
-	Result    *events.Result
+	Start      *events.Start
+	Signal     *events.Signal
+	Completion *events.Completion
+	Operation  *events.Operation
+	Timer      *events.Timer
+	Result     *events.Result
 }
 
 // Instance returns the instance of the saga that this input starts.
@@ -38,6 +40,8 @@ func (in *Input) Notify() string {
 		return in.Start.Notify
 	case in.Signal != nil:
 		return in.Signal.Notify
+	case in.Completion != nil:
+		return in.Completion.Notify
 	case in.Operation != nil:
 		return in.Operation.Notify
 	}
@@ -59,9 +63,7 @@ func ReadInput(route events.Route, body []byte, seq uint64, stored time.Time) (*
 			err = cmp.Or(events.CheckName("saga name", in.Start.Name), events.CheckPayload("the input", in.Start.Input))
 		}
 	case events.KindSignal:
-		if in.Signal, err = decode[events.Signal](in, body, events.TypeSignal); err == nil {
-			in.Saga, err = in.Signal.Saga, events.CheckSignal(in.Signal.Signal, in.Signal.Data)
-		}
+		err = in.readSignal(body)
 	case events.KindOperation:
 		if in.Operation, err = decode[events.Operation](in, body, events.TypeOperation); err == nil {
 			in.Saga, err = in.Operation.Saga, events.CheckPayload("the output", in.Operation.Output)
@@ -80,6 +82,26 @@ func ReadInput(route events.Route, body []byte, seq uint64, stored time.Time) (*
 		return nil, err
 	}
 	return in, nil
+}
+
+// readSignal reads a signal or a completion, which share a subject.
+func (in *Input) readSignal(body []byte) error {
+	envelope, err := events.Decode[json.RawMessage](body)
+	if err != nil {
+		return err
+	}
+	if envelope.Type == events.TypeCompletion {
+		if in.Completion, err = decode[events.Completion](in, body, events.TypeCompletion); err != nil {
+			return err
+		}
+		in.Saga = in.Completion.Saga
+		return events.CheckPayload("the output", in.Completion.Output)
+	}
+	if in.Signal, err = decode[events.Signal](in, body, events.TypeSignal); err != nil {
+		return err
+	}
+	in.Saga, in.Signal.ID = in.Signal.Saga, cmp.Or(in.Signal.ID, envelope.Source+" "+envelope.ID)
+	return events.CheckSignal(in.Signal.Signal, in.Signal.Data)
 }
 
 func decode[T any](in *Input, body []byte, want string) (*T, error) {

@@ -12,6 +12,8 @@ type kind interface {
 	begin(t *turn, step *Step) error
 	// drive starts a group's next child, or ends the group. It reports whether it did anything.
 	drive(t *turn, group *Step) bool
+	// childSucceeded tells a group of a success inside it, at once.
+	childSucceeded(t *turn, group, child *Step)
 	// timeUp takes the news that the step's Until has come.
 	timeUp(t *turn, step *Step)
 	// timesOut reports whether Until is a time limit, which a pause puts off and an input stored after it cannot beat.
@@ -22,6 +24,8 @@ type kind interface {
 	hasEffect() bool
 	// needsUndo reports whether the step got far enough for its compensation to be sent.
 	needsUndo(step *Step) bool
+	// tookEffectLate takes the news of a success that came after the step was given up.
+	tookEffectLate(t *turn, step *Step)
 	// output returns the output of a step that has succeeded.
 	output(s *State, step *Step) json.RawMessage
 }
@@ -35,6 +39,8 @@ var kinds = map[plan.Kind]kind{
 	plan.Set:      setKind{},
 	plan.Sequence: sequenceKind{},
 	plan.Parallel: parallelKind{},
+	plan.Race:     raceKind{},
+	plan.Repeat:   repeatKind{},
 	plan.Each:     eachKind{},
 }
 
@@ -43,6 +49,8 @@ type basic struct{}
 
 func (basic) begin(*turn, *Step) error                    { return nil }
 func (basic) drive(*turn, *Step) bool                     { return false }
+func (basic) childSucceeded(_ *turn, _, _ *Step)          {}
+func (basic) tookEffectLate(t *turn, step *Step)          { t.reviewUndo(step) }
 func (basic) timeUp(t *turn, step *Step)                  { t.succeed(step, nil) }
 func (basic) timesOut(*Step) bool                         { return false }
 func (basic) stoppable(*Step) bool                        { return true }

@@ -3,7 +3,7 @@ package machine
 import "github.com/sagajet/sagajet/events"
 
 // doKind sends a command to a service, whose guard keeps a record of it.
-type doKind struct{ effectful }
+type doKind struct{ awaitable }
 
 func (doKind) begin(t *turn, step *Step) error { return t.beginCall(step) }
 
@@ -15,6 +15,9 @@ func (t *turn) beginCall(step *Step) (err error) {
 		if step.Value, err = evalPayload(step.node.Value, t.scope(step), "with"); err != nil {
 			return err
 		}
+	}
+	if step.node.Await != nil {
+		step.Await = new(Await)
 	}
 	step.Call = new(Call)
 	t.send(step, events.PhaseDo)

@@ -1,13 +1,15 @@
 package machine
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/expr"
-	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
 // eachKind runs its only child once for each item of a list.
@@ -19,7 +21,7 @@ func (eachKind) begin(t *turn, step *Step) error {
 		return err
 	}
 	items, ok := expr.NewValue(list).Items()
-	if !ok {
+	if !ok && (!bytes.Equal(list, null) || t.Rules < edition.Second) {
 		return errors.New("for_each must give a list")
 	}
 	if t.leaves+len(items) > events.MaxSteps {
@@ -35,8 +37,10 @@ func (eachKind) drive(t *turn, group *Step) bool {
 }
 
 func (eachKind) output(s *State, group *Step) json.RawMessage {
-	list, _ := s.collect(false, group.node.Children[0], []*plan.Node{group.node}, group.suffix())
-	return list
+	return joinList(group.Next, func(i int) json.RawMessage {
+		output, _ := s.outputOf(s.Step(group.Name + "[" + strconv.Itoa(i) + "]"))
+		return output
+	})
 }
 
 func (s *Step) list() []json.RawMessage {

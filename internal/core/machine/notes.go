@@ -24,6 +24,10 @@ const (
 	NoteSleeping           NoteKind = "sleeping"
 	NoteWaiting            NoteKind = "waiting"
 	NoteSignalKept         NoteKind = "signal_kept"
+	NoteAwaiting           NoteKind = "awaiting"
+	NoteCompletion         NoteKind = "completion"
+	NoteTurnDue            NoteKind = "turn_due"
+	NoteRaceWon            NoteKind = "race_won"
 	NoteHandled            NoteKind = "handled"
 	NotePivoted            NoteKind = "pivoted"
 	NoteBlocked            NoteKind = "blocked"
@@ -55,7 +59,7 @@ type Note struct {
 	Status             StepStatus
 	Finding            events.Finding
 	Error              *events.Error
-	// Late says that a compensation undid an effect that the coordinator had not seen succeed in time.
+	// Late says that the effect that was undone or completed is one that the coordinator had not seen succeed in time.
 	Late bool
 	// Took is how long a step ran, or how long the wait is that begins.
 	Took      time.Duration
@@ -92,6 +96,14 @@ func (n Note) words() string {
 		return "wait for signal " + n.Why + n.delay(", at most ")
 	case NoteSignalKept:
 		return "signal " + n.Why + " is kept until a step waits for it"
+	case NoteAwaiting:
+		return "accepted; wait for its completion" + n.delay(", at most ")
+	case NoteCompletion:
+		return n.completion()
+	case NoteTurnDue:
+		return "its next turn is due"
+	case NoteRaceWon:
+		return n.Why + " has won; the other branches are stopped and compensated"
 	case NoteHandled:
 		return "error handled by on_error: " + n.Why
 	case NotePivoted:
@@ -129,10 +141,12 @@ func (n Note) message() string {
 	switch {
 	case n.Phase == events.PhaseVoid:
 		text = "void"
+	case n.Phase == events.PhaseUndo && n.Node.Undo.Event != nil:
+		text = "compensating event " + n.Node.Undo.Event.Type
 	case n.Phase == events.PhaseUndo:
 		text = "compensation " + n.Node.Undo.Service + "." + n.Node.Undo.Action
-	case n.Node.Kind == plan.Emit:
-		text = "event " + n.Node.Emit.Type
+	case n.Node.Event != nil:
+		text = "event " + n.Node.Event.Type
 	default:
 		text = n.Node.Service + "." + n.Node.Action
 	}
@@ -158,6 +172,16 @@ func (n Note) delay(lead string) string {
 		return ""
 	}
 	return lead + duration.Format(n.Took.Round(time.Millisecond))
+}
+
+func (n Note) completion() string {
+	switch {
+	case n.Error != nil:
+		return "declined from outside with " + n.cause()
+	case n.Late:
+		return "completed from outside after it had been given up, which is a late charge"
+	}
+	return "completed from outside"
 }
 
 func (n Note) undoEnd() string {

@@ -73,9 +73,18 @@ func (t *turn) cancel(force bool, reason string) bool {
 	}
 	t.failSaga(&events.Error{Code: events.CodeCancelled, Message: cmp.Or(reason, "the saga was cancelled")})
 	if pivotRuledOut {
-		t.learnNoEffect(t.Steps[t.Doubt])
+		t.ruleOut(t.Steps[t.Doubt])
 	}
 	return true
+}
+
+// ruleOut takes a person's word that a step whose outcome is unknown had no effect.
+func (t *turn) ruleOut(step *Step) {
+	if step.Await != nil && step.Effect == Happened {
+		step.Await.Declined = &events.Error{Code: events.CodeCancelled, Message: "a person ruled it out"}
+		t.touch(step)
+	}
+	t.learnNoEffect(step)
 }
 
 func (t *turn) pause() bool {
@@ -161,7 +170,12 @@ func (t *turn) retryBlocked(op *events.Operation) bool {
 
 func (t *turn) retryForward(step *Step, force bool) {
 	step.Status, step.Blocked, step.Error, step.Ended = Running, false, nil, 0
+	if step.Await != nil {
+		step.Await.Declined = nil
+	}
 	switch {
+	case step.Awaiting():
+		t.openWait(step)
 	case step.Index == 0: // its output is evaluated again
 	case step.Call == nil:
 		t.begin(step)

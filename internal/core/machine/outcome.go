@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/saga"
 )
 
@@ -47,7 +46,10 @@ func (t *turn) succeed(step *Step, output json.RawMessage) {
 	if string(output) == "null" {
 		output = nil
 	}
-	step.Output, step.Blocked = output, false
+	if step.Closed {
+		t.values = nil // they were remembered as final, with this step missing
+	}
+	step.Output, step.Blocked, step.Inquiring, step.Handled = output, false, false, false
 	step.Void.stop()
 	t.end(step, Succeeded, nil)
 	t.close(step)
@@ -57,16 +59,24 @@ func (t *turn) succeed(step *Step, output json.RawMessage) {
 		t.Doubt, t.Deadline = 0, 0
 		t.note(Note{Kind: NotePivoted, Step: step.Name})
 	}
+	parent := t.Steps[step.Parent]
+	parent.kind.childSucceeded(t, parent, step)
 }
 
 // fail ends a running step with an error of its own.
 func (t *turn) fail(step *Step, status StepStatus, failure *events.Error) {
 	t.end(step, status, failure)
 	switch {
-	case t.RollingBack:
+	case t.stopped(step) || step.Closed:
+		t.voidIfUnknown(step)
 		t.close(step)
-	case step.node.Pivot && !t.Pivoted && step.Effect == UnknownEffect:
+	case step.node.Pivot && !t.Pivoted && step.outcomeUnknown():
 		t.Doubt = step.Index
+		if step.Effect == UnknownEffect {
+			t.void(step)
+		}
+	case t.inquiresFirst(step):
+		step.Inquiring = true
 		t.void(step)
 	default:
 		t.recoverFrom(step)
@@ -75,7 +85,7 @@ func (t *turn) fail(step *Step, status StepStatus, failure *events.Error) {
 
 // recoverFrom applies a failed step's on_error.
 func (t *turn) recoverFrom(step *Step) {
-	if t.Failed {
+	if t.Phase == failing {
 		t.beginRollback() // it was held back for this pivot
 		return
 	}
@@ -93,14 +103,41 @@ func (t *turn) recoverFrom(step *Step) {
 	t.close(step)
 }
 
-// escalate makes a step's error the saga's.
-func (t *turn) escalate(step *Step) {
-	if t.Pivoted {
-		step.Blocked = true
-		t.note(Note{Kind: NoteBlocked, Step: step.Name, Why: "the saga is past its pivot, so it cannot roll back"})
-		return
+// handlerOf returns the innermost of a failed step and the groups around it whose on_error takes its error, or nil.
+func (s *State) handlerOf(failed *Step) *Step {
+	for step := failed; step.Index > 0; step = s.Steps[step.Parent] {
+		if step.node.Handles(failed.Error.Code) {
+			return step
+		}
 	}
-	t.failSaga(step.Error)
+	return nil
+}
+
+// escalate passes on an error that the step itself does not handle: to a group's on_error, or else to the saga.
+func (t *turn) escalate(step *Step) {
+	if group := t.handlerOf(step); group != nil {
+		t.handleInGroup(group, step.Error)
+	} else {
+		t.giveUpOn(step)
+	}
+}
+
+// giveUpOn makes a step's error the saga's.
+func (t *turn) giveUpOn(step *Step) {
+	switch {
+	case t.Pivoted:
+		t.block(step, "the saga is past its pivot, so it cannot roll back")
+	case step.node.AfterFailure:
+		t.block(step, "the saga has been rolled back, and this step is still to be done")
+	default:
+		t.failSaga(step.Error)
+	}
+}
+
+func (t *turn) block(step *Step, why string) {
+	step.Blocked = true
+	t.touch(step)
+	t.note(Note{Kind: NoteBlocked, Step: step.Name, Why: why})
 }
 
 // failSaga starts the rollback, unless a pivot's outcome has to be learnt first.
@@ -110,62 +147,15 @@ func (t *turn) failSaga(failure *events.Error) {
 	}
 	t.enter(failing)
 	t.Error, t.Deadline = failure, 0
-	if i := slices.IndexFunc(t.live, func(s *Step) bool { return s.node.Pivot && s.Status == Running }); i >= 0 {
+	switch i := slices.IndexFunc(t.live, func(s *Step) bool { return s.node.Pivot && s.Status == Running }); {
+	case i >= 0 && t.live[i].Awaiting(): // nothing can stop it, so its completion decides
+	case i >= 0:
 		t.fail(t.live[i], Failed, stoppedBy(failure))
-	} else if t.Doubt == 0 {
+	case t.Doubt == 0:
 		t.beginRollback()
 	}
 }
 
 func stoppedBy(failure *events.Error) *events.Error {
 	return &events.Error{Code: events.CodeCancelled, Message: "stopped because the saga failed with " + failure.Code}
-}
-
-// resolveDoubt acts on what has been learnt of a pivot whose outcome was unknown. Its success needs nothing here.
-func (t *turn) resolveDoubt() {
-	if t.Doubt == 0 {
-		return
-	}
-	switch pivot := t.Steps[t.Doubt]; {
-	case pivot.Effect == NoEffect:
-		t.Doubt, pivot.Blocked = 0, false
-		t.touch(pivot)
-		t.recoverFrom(pivot)
-	case !pivot.Void.active() && !pivot.Blocked:
-		pivot.Blocked = true
-		t.touch(pivot)
-		t.note(Note{Kind: NoteBlocked, Step: pivot.Name, Why: "nobody knows whether the pivot took effect"})
-	}
-}
-
-// learnSuccess takes the news, from any message and at any time, that a step's forward call succeeded.
-func (t *turn) learnSuccess(step *Step, output json.RawMessage) {
-	if step.Effect == Happened {
-		return
-	}
-	open := step.Status == Running || step.Blocked || t.Doubt == step.Index
-	if open && !t.Abandoned {
-		t.succeed(step, output)
-		return
-	}
-	step.Effect, step.Output = Happened, output
-	step.Void.stop()
-	t.touch(step)
-	t.note(Note{Kind: NoteLateSuccess, Step: step.Name, Node: step.node})
-	if step.node.Kind == plan.Emit {
-		t.undoLateEvent(step)
-	} else {
-		t.reviewUndo(step)
-	}
-}
-
-// learnNoEffect takes the guard's word that a step has no effect and never will.
-func (t *turn) learnNoEffect(step *Step) {
-	if step.Effect != UnknownEffect {
-		return
-	}
-	step.Effect = NoEffect
-	step.Void.stop()
-	t.touch(step)
-	t.reviewUndo(step)
 }

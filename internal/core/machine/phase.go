@@ -68,7 +68,7 @@ func (s *State) Check() error {
 			return fmt.Errorf("group %q counts %d open steps, and has %d", step.Name, step.Open, open[step.Index])
 		case step.lively() != slices.Contains(s.live, step):
 			return fmt.Errorf("step %q is wrongly in, or missing from, the live ones", step.Name)
-		case step.Status == Running && step.Closed:
+		case step.Status == Running && step.Closed && !step.node.InRepeat:
 			return fmt.Errorf("step %q runs, and its group has gone on", step.Name)
 		}
 	}

@@ -1,6 +1,12 @@
 package machine
 
-import "fmt"
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/plan"
+)
 
 // NotFound is the refusal of a request to a saga that has no record.
 func NotFound(id string) *Refusal {
@@ -10,4 +16,12 @@ func NotFound(id string) *Refusal {
 // UnknownSaga is the refusal of a start that names no definition.
 func UnknownSaga(name string) *Refusal {
 	return &Refusal{RefusedUnknownSaga, fmt.Sprintf("no saga named %q is defined", name)}
+}
+
+// CheckInput refuses a start whose input does not fit its definition's schema. It returns nil for any other.
+func CheckInput(p *plan.Plan, input json.RawMessage) *Refusal {
+	if err := p.Input.Check(input); err != nil {
+		return &Refusal{RefusedBadInput, fmt.Sprintf("%s: the input does not fit saga %s: %v", events.CodeBadInput, p.Name, err)}
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
@@ -31,9 +30,11 @@ type Address struct {
 
 // EmitInput is the input of an emit step's command, which the coordinator's own service carries out.
 type EmitInput struct {
-	Subject string          `json:"subject"`
-	Type    string          `json:"type"`
-	Data    json.RawMessage `json:"data"`
+	Subject    string                     `json:"subject"`
+	Type       string                     `json:"type"`
+	Data       json.RawMessage            `json:"data"`
+	Source     string                     `json:"source,omitempty"`
+	Attributes map[string]json.RawMessage `json:"attributes,omitempty"`
 }
 
 // Render returns the messages of an outbox. It leaves out those whose call has moved on since.
@@ -113,14 +114,20 @@ func (s *State) command(step *Step, phase events.Phase, to Address) Message {
 	switch {
 	case phase == events.PhaseVoid:
 		eventType = events.TypeVoid
-	case phase == events.PhaseUndo && node.Kind == plan.Do:
+	case phase == events.PhaseUndo && node.Undo.Guarded:
 		eventType, command.Undo, run = events.TypeCompensate, s.undoPart(step, undoKey), step.Undo.Run
 	case phase == events.PhaseUndo:
-		service, described, run = node.Undo.Service, c, 1
+		service, described, run = node.Undo.Service, c, step.Undo.Run
 		command.Step, command.Action, command.Key = step.Name+undoSuffix, node.Undo.Action, undoKey
+		if run > 1 {
+			command.Step += "/" + strconv.Itoa(run)
+		}
 		command.Input = s.plainUndoInput(step)
-	case node.Kind == plan.Emit:
-		command.Input, _ = jsonx.Append(nil, EmitInput{node.Emit.Subject, node.Emit.Type, command.Input})
+		if event := node.Undo.Event; event != nil {
+			command.Input = emitInput(event, step.Undo.Envelope, command.Input)
+		}
+	case node.Event != nil:
+		command.Input = emitInput(node.Event, step.Envelope, command.Input)
 	}
 	command.FirstSent, command.Deadline, command.Round = described.FirstSent, described.Deadline, described.Round
 
@@ -145,16 +152,20 @@ func (s *State) undoPart(step *Step, key string) *events.Undo {
 	return part
 }
 
-// plainUndoInput is the data of a wait's or emit's compensation.
+// plainUndoInput is the data of a compensation that travels as a forward command.
 func (s *State) plainUndoInput(step *Step) json.RawMessage {
 	if len(step.Undo.With) > 0 {
 		return step.Undo.With
+	}
+	output := step.Output
+	if !step.Undo.Informed {
+		output = nil // one key always goes with the same data
 	}
 	data, _ := jsonx.Append(nil, struct {
 		Key    string          `json:"key"`
 		Input  json.RawMessage `json:"input"`
 		Output json.RawMessage `json:"output"`
 		Cause  *events.Error   `json:"cause"`
-	}{events.StepKey(s.ID, step.Name), s.DataOf(step), orNull(step.Output), s.cause(step)})
+	}{events.StepKey(s.ID, step.Name), s.DataOf(step), orNull(output), s.cause(step)})
 	return data
 }

@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"cmp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -8,7 +10,7 @@ import (
 	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
-// undoSuffix ends the step name under which a wait's or emit's compensation travels, as a forward command.
+// undoSuffix follows the step's name for a compensation that travels as a forward command. A further run adds "/2".
 const undoSuffix = "/undo"
 
 func (t *turn) result(service string, answer *events.Result) {
@@ -37,16 +39,17 @@ func (t *turn) addressee(service string, r *events.Result) (step *Step, why stri
 	if r.Instance != t.Instance {
 		return nil, "the result is for another saga that had this id"
 	}
-	name, plainUndo := strings.CutSuffix(r.Step, undoSuffix)
+	name, laterRun, plainUndo := strings.Cut(r.Step, undoSuffix)
+	run, _ := strconv.Atoi(strings.TrimPrefix(cmp.Or(laterRun, "1"), "/")) // zero is no run
 	if step = t.Step(name); step == nil {
 		return nil, "the result names no step that has started"
 	}
 	owner := step.node.Service
 	switch {
-	case plainUndo && step.node.Kind != plan.Do && step.Undo != nil && r.Phase == events.PhaseDo:
+	case plainUndo && step.Undo != nil && !step.node.Undo.Guarded && r.Phase == events.PhaseDo:
 		owner = step.node.Undo.Service
-		r.Phase, r.Run, r.Finding, r.Output = events.PhaseUndo, 1, events.Undone, nil
-	case plainUndo || (step.node.Kind != plan.Do && r.Phase != events.PhaseDo):
+		r.Phase, r.Run, r.Finding, r.Output = events.PhaseUndo, run, events.Undone, nil
+	case plainUndo, step.node.Kind != plan.Do && r.Phase != events.PhaseDo, r.Phase == events.PhaseUndo && step.Undo != nil && !step.node.Undo.Guarded:
 		return nil, "the result answers nothing that was sent"
 	}
 	if service != owner {
@@ -106,6 +109,8 @@ func (t *turn) forwardResult(step *Step, r *events.Result) {
 		}
 	case step.Status != Running || t.Abandoned:
 		t.ignore(step.Name, "the step has ended")
+	case step.Awaiting():
+		t.ignore(step.Name, "its handler has accepted it already")
 	case r.Outcome == events.Declined:
 		t.fail(step, Declined, r.Error)
 	case r.Outcome == events.Failed:

@@ -9,54 +9,71 @@ func (t *turn) beginRollback() {
 	t.enter(rollingBack)
 	t.note(Note{Kind: NoteRollback, Error: t.Error})
 	for _, step := range slices.Backward(slices.Clone(t.live)) {
-		switch {
-		case step.Closed, step.Status == Running && !step.kind.stoppable(step):
-			continue
-		case step.node.Group() && step.Status == Running:
-			step.Status, step.Ended = Failed, t.now
-		case step.Status == Running:
-			t.end(step, Failed, stoppedBy(t.Error))
-		}
-		t.close(step)
-		if step.node.Undo == nil {
-			t.voidIfUnknown(step)
-		}
+		t.stop(step, stoppedBy(t.Error), true)
 	}
 }
 
 // rollBack starts the compensations whose turn has come.
 func (t *turn) rollBack() {
-	for !t.Unwound && t.blocker() == nil && !t.awaitsEarlierWork() {
-		ready, remaining := t.nextToUndo()
+	for !t.Unwound && t.blocker() == nil && !awaitsEarlierWork(t.live, t.Steps[0]) {
+		ready, remaining := t.nextToUndo(t.Steps)
 		if !remaining {
 			t.enter(unwound)
 		}
 		if len(ready) == 0 {
 			return
 		}
-		for _, step := range ready {
-			t.beginUndo(step, nil)
-			if step.blocks() {
-				return
-			}
+		t.beginUndos(ready)
+	}
+}
+
+// beginUndos starts compensations, up to the first that fails at once.
+func (t *turn) beginUndos(steps []*Step) {
+	for _, step := range steps {
+		t.beginUndo(step, nil)
+		if step.blocks() {
+			return
 		}
 	}
 }
 
-// awaitsEarlierWork reports whether an emit, or an `on_error: undo`, that began before the rollback is unfinished.
-func (t *turn) awaitsEarlierWork() bool {
-	return slices.ContainsFunc(t.live, func(s *Step) bool {
-		return !s.Closed || (s.Undo != nil && s.Undo.Cause != nil && !s.passed())
+// runOnFailure runs the steps of on_failure once the rollback has gone past every step.
+func (t *turn) runOnFailure() {
+	if !t.Unwound || !t.onFailureUnfinished() {
+		return
+	}
+	if node := t.plan.OnFailure; t.Step(node.Name) == nil && t.mayGoOn() {
+		t.start(t.Steps[0], node, &Step{Name: node.Name})
+	}
+	t.goOn()
+}
+
+func (s *State) onFailureUnfinished() bool {
+	if s.plan.OnFailure == nil {
+		return false
+	}
+	group := s.Step(s.plan.OnFailure.Name)
+	return group == nil || !group.Closed
+}
+
+// awaitsEarlierWork reports whether, among the steps that a group is rolling back, an emit is unanswered, or a
+// compensation that was begun for another reason is unfinished.
+func awaitsEarlierWork(steps []*Step, group *Step) bool {
+	return slices.ContainsFunc(steps, func(s *Step) bool {
+		if s.node.AfterFailure && group.Index == 0 {
+			return false
+		}
+		return !s.Closed || s.Status == Running || (s.Undo != nil && (s.Undo.Cause != nil || s.Undo.By != group.Index) && !s.passed())
 	})
 }
 
-// nextToUndo returns the steps to compensate now, and whether the rollback has yet to get past any step.
+// nextToUndo returns those of some steps to compensate now, and whether the rollback has yet to get past any of them.
 // A step waits for each that started after it, unless the innermost group that holds both rolls back in parallel.
-func (t *turn) nextToUndo() (ready []*Step, remaining bool) {
+func (t *turn) nextToUndo(steps []*Step) (ready []*Step, remaining bool) {
 	const several = -1
 	// busyChild says through which of its children a group holds a later step that is not passed.
 	var busyChild map[int]int
-	for _, step := range slices.Backward(t.Steps) {
+	for _, step := range slices.Backward(steps) {
 		if step.passed() {
 			continue
 		}

@@ -51,6 +51,8 @@ type State struct {
 	Changes int `json:"changes,omitempty"`
 	// Signals holds those that no wait has taken yet.
 	Signals []*EarlySignal `json:"signals,omitempty"`
+	// Heard counts signals, for their Arrival.
+	Heard int `json:"heard,omitempty"`
 	// Operations holds the latest ones that were carried out.
 	Operations []Operation `json:"operations,omitempty"`
 
@@ -69,12 +71,6 @@ type State struct {
 	values  map[string]*expr.Value
 	// spent is what expressions have cost for the current input.
 	spent int
-}
-
-// EarlySignal is a signal that came before its wait.
-type EarlySignal struct {
-	Name string          `json:"name"`
-	Data json.RawMessage `json:"data,omitempty"`
 }
 
 // Operation is the trace of something that a person did.
@@ -124,10 +120,19 @@ func (s *State) checkShape(step *Step) error {
 		return errors.New("has a compensation that its definition lacks")
 	case step.Call == nil && (step.Effect == UnknownEffect || step.Void != nil || (step.Undo != nil && node.Kind == plan.Do)):
 		return errors.New("was never sent, but its effect is in question")
+	case step.Await != nil && (node.Await == nil || step.Call == nil):
+		return errors.New("awaits a completion, though it was never sent or its definition has no await")
+	case !s.hasCause(step.DiscardedBy) || (step.Undo != nil && !s.hasCause(step.Undo.By)), step.Winner < 0, step.Winner >= len(s.Steps):
+		return errors.New("names a step that is not there")
 	case step.Next < 0, step.Index > 0 && parent.node.Kind == plan.Each && (step.Item < 0 || step.Item >= len(parent.list())):
 		return errors.New("names an item that its list lacks")
 	}
 	return nil
+}
+
+// hasCause reports whether an index is zero, or that of a group that can have discarded steps.
+func (s *State) hasCause(group int) bool {
+	return group == 0 || (group > 0 && group < len(s.Steps) && s.Steps[group] != nil && (s.Steps[group].Winner != 0 || s.Steps[group].Error != nil))
 }
 
 // Edition returns the edition of the saga's rules.

@@ -50,15 +50,26 @@ type Step struct {
 	Output json.RawMessage `json:"output,omitempty"`
 	Error  *events.Error   `json:"error,omitempty"`
 
-	// Item is the position in the enclosing for_each, for its direct children.
+	// Item is the position in the enclosing for_each or repeat, for its direct children.
 	Item int `json:"item,omitempty"`
 	// Next counts a group's children that have started, and Open those that have not closed.
 	Next int `json:"next,omitempty"`
 	Open int `json:"open,omitempty"`
 
-	// Signal is what a wait waits for, and Until is when a wait or sleep ends.
+	// Winner is the index of the branch that won a race.
+	Winner int `json:"winner,omitempty"`
+	// TurnDue says that a repeat's delay is over. TurnsSpent counts its turns before a person's retry.
+	TurnDue    bool `json:"turn_due,omitempty"`
+	TurnsSpent int  `json:"turns_spent,omitempty"`
+
+	// Signal is what a wait waits for, and Until is when a wait, sleep, delay or await ends.
 	Signal string        `json:"signal,omitempty"`
 	Until  events.Millis `json:"until,omitempty"`
+	// Arrival is that of the signal that a wait took.
+	Arrival
+	Await *Await `json:"await,omitempty"`
+	// Envelope is the source and attributes of an emit's event.
+	Envelope json.RawMessage `json:"envelope,omitempty"`
 
 	Call *Call `json:"call,omitempty"`
 	Void *Call `json:"void,omitempty"`
@@ -70,10 +81,21 @@ type Step struct {
 	Blocked bool `json:"blocked,omitempty"`
 	// Settled says that a person has accounted for the step's effect.
 	Settled bool `json:"settled,omitempty"`
+	// Inquiring says that the step has failed, and that its error is handled only once its void has answered.
+	Inquiring bool `json:"inquiring,omitempty"`
 
-	node            *plan.Node
-	kind            kind
-	items           []json.RawMessage
+	// Stopping says that a group has a winner or a handled error, and waits for the steps that it has stopped.
+	Stopping bool `json:"stopping,omitempty"`
+	// Stopped says that a group has stopped this step, which stays open until its answer has come.
+	Stopped bool `json:"stopped,omitempty"`
+	// DiscardedBy is the index of the group that wants this step undone while the saga goes on.
+	DiscardedBy int `json:"discarded_by,omitempty"`
+
+	node  *plan.Node
+	kind  kind
+	items []json.RawMessage
+	// members is what a group that is stopping holds.
+	members         []*Step
 	isLive, isDirty bool
 }
 
@@ -119,7 +141,7 @@ type Stage string
 
 // The stages of a compensation.
 const (
-	// AwaitingVoid: its `with` needs an output that only the guard may have.
+	// AwaitingVoid: it needs to know what only the guard may know: the output, or whether to publish its event.
 	AwaitingVoid    Stage = "awaiting_void"
 	UndoRunning     Stage = "running"
 	AwaitingRecheck Stage = "awaiting_recheck"
@@ -133,6 +155,10 @@ type Undo struct {
 	Run   int             `json:"run,omitempty"`
 	Call  *Call           `json:"call,omitempty"`
 	With  json.RawMessage `json:"with,omitempty"`
+	// Envelope is the source and attributes of its event, if it is one.
+	Envelope json.RawMessage `json:"envelope,omitempty"`
+	// By is the index of the group that it is sent for, if that is not the whole saga.
+	By int `json:"by,omitempty"`
 	// Informed says that the step's output was known when the run began, and Blind that the run had none.
 	Informed bool `json:"informed,omitempty"`
 	Blind    bool `json:"blind,omitempty"`
@@ -155,7 +181,7 @@ func (s *Step) bind(node *plan.Node) { s.node, s.Node, s.kind = node, node.Index
 
 // lively reports whether the step waits for something or holds the saga up.
 func (s *Step) lively() bool {
-	return !s.Closed || s.Call.active() || s.Void.active() || (s.Undo != nil && s.Undo.Stage != UndoDone)
+	return !s.Closed || s.Status == Running || s.Blocked || s.Call.active() || s.Void.active() || (s.Undo != nil && s.Undo.Stage != UndoDone)
 }
 
 func (s *Step) call(phase events.Phase) *Call {

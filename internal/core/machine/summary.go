@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
 // summarize derives the saga's status, errors, debts and next timer from its steps.
@@ -13,7 +14,10 @@ func (t *turn) summarize() {
 		return !s.isLive
 	})
 	if t.Steps[0].Closed {
-		t.Deadline, t.Signals = 0, nil
+		t.Deadline = 0
+		if !t.takesSignals() {
+			t.Signals = nil
+		}
 	}
 	t.Status = t.statusNow()
 	t.summarizeErrors()
@@ -41,7 +45,7 @@ func (s *State) statusNow() events.Status {
 		return events.Abandoned
 	case s.Broken != nil:
 		return events.Stuck
-	case s.RollingBack && (undoing || (!held && !s.Unwound)):
+	case s.RollingBack && (undoing || (!held && (!s.Unwound || s.onFailureUnfinished()))):
 		return events.Compensating
 	case held || (failed && (finished || s.RollingBack)):
 		return events.Stuck
@@ -64,6 +68,9 @@ func (s *State) summarizeErrors() {
 		}
 		if s.CompensationError == nil && step.Undo != nil {
 			s.CompensationError = step.Undo.Error
+		}
+		if s.CompensationError == nil && step.node.AfterFailure {
+			s.CompensationError = step.Error
 		}
 	}
 	s.showBroken()
@@ -116,14 +123,22 @@ func (s *State) owed() []string {
 }
 
 func (s *State) owes(step *Step) bool {
-	if step.Effect == NoEffect || step.Settled || step.node.NeedsNoUndo {
+	u := step.Undo
+	switch {
+	case step.Settled || step.node.NeedsNoUndo:
 		return false
-	}
-	if u := step.Undo; u != nil {
-		if u.Finding == events.NothingFound && u.Stage == UndoDone {
-			return u.StillPending || (u.Blind && step.Effect == Happened)
-		}
-		return u.Finding != events.Undone
+	case step.LateCharge():
+		return u == nil || u.Finding != events.Undone || u.Run < step.Await.CoveringRun
+	case step.Effect == NoEffect:
+		return false
+	case u != nil && u.Finding == events.NothingFound && u.Stage == UndoDone:
+		return u.StillPending || (u.Blind && step.Effect == Happened)
+	case u != nil:
+		return u.Finding != events.Undone || (step.node.Undo.Event != nil && step.outcomeUnknown() && step.Status != Succeeded)
+	case step.declined() && step.Effect == Happened && !step.needsUndo():
+		return false
+	case step.Status == Succeeded && step.DiscardedBy != 0:
+		return step.node.Undo != nil || (step.node.Kind == plan.Do && s.Lost(step))
 	}
 	unfinished := s.Steps[0].Status != Succeeded
 	if step.Status == Succeeded {
@@ -131,7 +146,7 @@ func (s *State) owes(step *Step) bool {
 		return step.node.Undo != nil && givenUp && !s.Pivoted
 	}
 	// A step that is still being tried, or that blocks a saga past its pivot, is wanted until a person gives up.
-	wanted := step.Status == Running || (step.Blocked && s.Pivoted)
+	wanted := step.Status == Running || (step.Blocked && !step.Closed && (s.Pivoted || step.node.AfterFailure))
 	return !wanted || s.Abandoned
 }
 

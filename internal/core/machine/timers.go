@@ -13,7 +13,7 @@ func (s *State) clockStopped() bool { return s.Paused != 0 || s.Abandoned || s.B
 
 func (t *turn) reached(due events.Millis) bool { return due != 0 && due <= t.stored }
 
-// passDeadlines ends the waits, and the saga, whose time ran out before the input was stored, even if no coordinator
+// passDeadlines ends the waits and awaits, and the saga, whose time ran out before the input was stored, even if no coordinator
 // was there to notice. An attempt's timeout is not like that: a result that is in the journal first wins over it.
 func (t *turn) passDeadlines() {
 	for !t.clockStopped() {
@@ -29,6 +29,9 @@ func (t *turn) passDeadlines() {
 				Message: "the saga did not finish within " + duration.Format(t.plan.Deadline)})
 		case first != nil:
 			first.kind.timeUp(t, first)
+			if first.node.InRace {
+				t.advance() // its branch is ahead of whatever the input brings
+			}
 		default:
 			return
 		}

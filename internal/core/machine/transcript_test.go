@@ -148,7 +148,11 @@ func (p *player) command(line string) {
 	case "timer":
 		in = timerInput()
 	case "signal":
-		in.Signal = &events.Signal{Signal: r.words[1], Data: raw(r.json), Name: r.options["name"]}
+		in.Signal = &events.Signal{Signal: r.words[1], Data: raw(r.json), Name: r.options["name"], ID: r.options["id"]}
+	case "complete":
+		in.Completion = &events.Completion{Step: r.words[1], Output: raw(r.json)}
+	case "decline":
+		in.Completion = &events.Completion{Step: r.words[1], Error: &events.Error{Code: r.options["code"]}}
 	case "cancel", "pause", "resume", "retry", "skip", "abandon":
 		revision, _ := strconv.Atoi(r.options["revision"])
 		in.Operation = &events.Operation{Verb: events.Verb(verb), Step: r.options["step"], Output: raw(r.json),
@@ -219,7 +223,7 @@ func (p *player) feed(in machine.Input) {
 	p.sent = append(p.sent, out.commands...)
 	for _, n := range out.Notes {
 		i := slices.IndexFunc(out.commands, func(s sent) bool {
-			return s.Step == n.Step && s.phase == n.Phase || s.Step == n.Step+"/undo" && n.Phase == events.PhaseUndo
+			return s.Step == n.Step && s.phase == n.Phase || strings.HasPrefix(s.Step, n.Step+"/undo") && n.Phase == events.PhaseUndo
 		})
 		switch {
 		case n.Kind == machine.NoteSent && i >= 0:
@@ -231,6 +235,9 @@ func (p *player) feed(in machine.Input) {
 		default:
 			p.say("%s", n)
 		}
+	}
+	if out.Ignored != "" && p.Rules > 1 && !slices.ContainsFunc(out.Notes, func(n machine.Note) bool { return n.Kind == machine.NoteIgnored }) {
+		p.say("its sender is told: %s", out.Ignored)
 	}
 }
 

@@ -17,16 +17,17 @@ func (s *Step) passed() bool {
 	return u.Run > 1 || u.Stage == AwaitingRecheck || u.Stage == UndoDone || (u.Stage == UndoFailed && s.node.Undo.Continue)
 }
 
-// beginUndo starts a step's compensation. Cause is nil for the saga's failure.
+// beginUndo starts a step's compensation. Cause is the step's own error, or nil for that of its group or saga.
 func (t *turn) beginUndo(step *Step, cause *events.Error) {
-	step.Undo = &Undo{Cause: cause, Started: t.now}
+	step.Undo = &Undo{Cause: cause, By: step.DiscardedBy, Started: t.now}
 	t.touch(step)
 	t.prepareUndo(step)
 }
 
 // prepareUndo starts the first run, or the void that must come before it.
 func (t *turn) prepareUndo(step *Step) {
-	if step.node.Kind != plan.Do || !step.node.Undo.ReadsOutput || step.Effect == Happened {
+	needsAnswer := step.node.Undo.ReadsOutput || step.node.Undo.Event != nil
+	if step.node.Kind != plan.Do || !needsAnswer || step.Effect == Happened {
 		t.startRun(step)
 		return
 	}
@@ -44,14 +45,23 @@ func (t *turn) reviewUndo(step *Step) {
 		return
 	}
 	unsent := u.Stage == AwaitingVoid || (u.Stage == UndoFailed && u.Run == 0)
-	foundNothingBlind := u.Finding == events.NothingFound && u.Blind && (u.Stage == AwaitingRecheck || u.Stage == UndoDone)
+	answered := u.Stage == AwaitingRecheck || u.Stage == UndoDone
 	switch {
 	case step.Settled:
 	case unsent && step.Effect == NoEffect:
 		t.finishUndo(step, events.NeverRan)
-	case unsent && !step.Void.active(), foundNothingBlind && step.Effect == Happened:
+	case unsent && !step.Void.active(), answered && step.needsFurtherRun():
 		t.startRun(step)
 	}
+}
+
+// needsFurtherRun reports whether a success has turned up that the compensation's last run may have missed.
+func (s *Step) needsFurtherRun() bool {
+	u := s.Undo
+	if s.node.Undo.Event != nil { // which cannot say that it found nothing
+		return u.Finding == events.Undone && ((!u.Informed && s.Effect == Happened) || (s.LateCharge() && u.Run < s.Await.CoveringRun))
+	}
+	return u.Finding == events.NothingFound && ((u.Blind && s.Effect == Happened) || (s.LateCharge() && u.Run < max(s.Await.CoveringRun, 2)))
 }
 
 // startRun starts the compensation's next run, which has a key of its own.
@@ -69,9 +79,15 @@ func (t *turn) startRun(step *Step) {
 		}
 		u.With = with
 	}
+	envelope, err := evalEnvelope(definition.Event, t.undoScope(step))
+	if err != nil {
+		t.failUndo(step, expressionError(err))
+		return
+	}
+	u.Envelope = envelope
 	u.Run++
 	u.Stage, u.Call = UndoRunning, new(Call)
-	step.Void.stop() // the compensation closes the guard's record too
+	step.Void.stop() // the compensation closes the guard's record too, and an event follows the void's answer
 	t.send(step, events.PhaseUndo)
 }
 
@@ -109,6 +125,7 @@ func (t *turn) undoSucceeded(step *Step, r *events.Result) {
 	case r.Finding == events.Undone:
 		u.Blind = u.Blind || r.Blind
 		t.finishUndo(step, r.Finding)
+		t.reviewUndo(step)
 	case r.Finding == events.NothingFound:
 		u.Blind = u.Blind || (r.Blind && !u.Informed)
 		u.StillPending = u.StillPending || r.StillPending
@@ -128,7 +145,7 @@ func (t *turn) finishUndo(step *Step, finding events.Finding) {
 	u.Stage, u.Finding, u.Error, u.Recheck, u.Ended = UndoDone, finding, nil, 0, t.now
 	t.touch(step)
 	t.note(Note{Kind: NoteUndoEnded, Step: step.Name, Node: step.node, Run: u.Run, Finding: finding,
-		Late: finding == events.Undone && step.Status != Succeeded})
+		Late: finding == events.Undone && step.Status != Succeeded && (step.Await == nil || step.Await.Waived || step.LateCharge())})
 	t.close(step)
 }
 

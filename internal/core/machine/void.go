@@ -46,7 +46,7 @@ func (t *turn) voidResult(step *Step, r *events.Result) {
 // needsFinding reports whether anything depends on what a step's void finds. If nothing does, the void has done its
 // job once the guard has closed its record, which any answer shows.
 func (s *State) needsFinding(step *Step) bool {
-	return !step.node.NeedsNoUndo || step.node.Pivot || s.Rules < edition.Second
+	return !step.node.NeedsNoUndo || step.node.Pivot || step.node.InRepeat || s.Rules < edition.Second
 }
 
 // voidUnknown ends a void that has learnt nothing.

@@ -21,6 +21,8 @@ const (
 	Set      Kind = "set"
 	Sequence Kind = "steps"
 	Parallel Kind = "parallel"
+	Race     Kind = "race"
+	Repeat   Kind = "repeat"
 	Each     Kind = "for_each"
 )
 
@@ -33,11 +35,14 @@ func (c *compiler) fillKind(n *Node, s saga.Step) bool {
 		n.Policy = newPolicy(cmp.Or(s.Timeout, c.defaults.Timeout), cmp.Or(s.Deadline, c.defaults.Deadline), s.Retry, c.defaults.Retry)
 	case s.Wait != "":
 		n.Kind, n.Value, n.Duration, n.DurationExpr = Wait, c.text(s.Wait), s.Timeout, c.text(s.TimeoutExpr)
-	case s.Sleep != 0 || s.SleepExpr != "":
-		n.Kind, n.Duration, n.DurationExpr = Sleep, s.Sleep, c.text(s.SleepExpr)
+		if !strings.Contains(s.Wait, "${") {
+			n.Signal, c.plan.Queued[s.Wait] = s.Wait, s.Consume
+		}
+	case s.Sleep != 0 || s.SleepExpr != "" || s.SleepUntil != "":
+		n.Kind, n.Value, n.Duration, n.DurationExpr = Sleep, c.text(s.SleepUntil), s.Sleep, c.text(s.SleepExpr)
 	case s.Emit != nil:
 		n.Kind, n.Value = Emit, c.template(s.With)
-		n.Service, n.Action, n.Emit = events.EmitService, "emit", *s.Emit
+		n.Service, n.Action, n.Event = events.EmitService, emitAction, c.event(s.Emit)
 		n.Policy = newPolicy(s.Timeout, s.Deadline, s.Retry, saga.Retry{})
 	case s.Fail != nil:
 		n.Kind, n.Value = Fail, c.template(map[string]any{"code": s.Fail.Code, "message": s.Fail.Message, "details": s.Fail.Details})
@@ -47,6 +52,8 @@ func (c *compiler) fillKind(n *Node, s saga.Step) bool {
 		c.group(n, Sequence, s.Rollback, s.Steps)
 	case len(s.Parallel) > 0:
 		c.group(n, Parallel, s.Rollback, s.Parallel)
+	case len(s.Race) > 0:
+		c.group(n, Race, s.Rollback, s.Race)
 	default:
 		return false
 	}
@@ -59,4 +66,14 @@ func (c *compiler) group(n *Node, kind Kind, order saga.Order, children []saga.S
 	for _, child := range children {
 		c.step(n, child)
 	}
+}
+
+const emitAction = "emit"
+
+func (c *compiler) event(e *saga.Emit) *Event {
+	event := &Event{Subject: e.Subject, Type: e.Type}
+	if e.Source != "" || e.Attributes != nil {
+		event.Envelope = c.template(map[string]any{"source": e.Source, "attributes": e.Attributes})
+	}
+	return event
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/internal/core/expr"
+	"github.com/sagajet/sagajet/internal/core/inputschema"
+	"github.com/sagajet/sagajet/internal/core/retrying"
 	"github.com/sagajet/sagajet/saga"
 )
 
@@ -17,10 +19,15 @@ type Plan struct {
 	// Format is the lowest edition that can run the definition. Rules is the one that a saga begun from this plan gets.
 	Format, Rules int
 	Deadline      time.Duration
+	Input         *inputschema.Schema
 	Output        *expr.Template
 	// Nodes is the tree in the order written; the first is the saga's own sequence. Records refer to nodes by index.
 	Nodes []*Node
-	// ByName finds a step. For one with for_each it gives the body, which runs once an item.
+	// OnFailure is the sequence that runs after a rollback, or nil. Its parent is the first node, which does not list it.
+	OnFailure *Node
+	// Queued holds the names of the signals that waits consume.
+	Queued map[string]bool
+	// ByName finds a step. For one with for_each or repeat it gives the body, which runs once an item or turn.
 	ByName   map[string]*Node
 	Triggers []*Trigger
 	// Concurrent says that some group is rolled back in parallel.
@@ -34,7 +41,8 @@ func (p *Plan) WithRules(edition int) *Plan {
 	return &pinned
 }
 
-// Node is a step or a group. A step with for_each is two nodes of one name: an Each, and its only child.
+// Node is a step or a group. A step with for_each or repeat is several nodes of one name: an Each, a Repeat, and the
+// body, each the only child of the one before.
 type Node struct {
 	Index    int
 	Name     string
@@ -43,13 +51,16 @@ type Node struct {
 	Children []*Node
 	When     *expr.Template
 	// Value is what the node evaluates when it starts: a Do's or Emit's data (nil for the default), a Wait's signal,
-	// a Fail's error, or an Each's list.
+	// a Sleep's end, a Fail's error, a Set's value, or an Each's list. A Repeat's is its until, asked after each turn.
 	Value *expr.Template
 
 	Service, Action string
-	Emit            saga.Emit
-	Policy          Policy
-	// Duration, or DurationExpr, is a Sleep's length or a Wait's timeout.
+	Event           *Event
+	Policy          retrying.Policy
+	Await           *Await
+	// Signal is a Wait's, unless it is computed.
+	Signal string
+	// Duration, or DurationExpr, is a Sleep's length, a Repeat's delay, or how long a Wait or an Await waits.
 	Duration     time.Duration
 	DurationExpr *expr.Template
 	Undo         *Undo
@@ -59,7 +70,26 @@ type Node struct {
 
 	Concurrency      int
 	ParallelRollback bool
+	// As is an Each's name for its item, and Turns is a Repeat's max.
+	As    string
+	Turns int
+
+	// These say what is around the node.
+	InRace, InRepeat, AfterFailure bool
 }
+
+// Await keeps a step open until it is completed. When is nil if it always does.
+type Await struct{ When *expr.Template }
+
+// Event is what an emit step, or a compensation by event, publishes.
+type Event struct {
+	Subject, Type string
+	// Envelope gives {"source": …, "attributes": {…}}. It is nil if the definition has neither.
+	Envelope *expr.Template
+}
+
+// Loop reports whether n runs its only child several times.
+func (n *Node) Loop() bool { return n.Kind == Each || n.Kind == Repeat }
 
 // Group reports whether n holds other nodes.
 func (n *Node) Group() bool { return len(n.Children) > 0 }
@@ -72,9 +102,13 @@ func (n *Node) Handles(code string) bool {
 // Undo is a node's compensation.
 type Undo struct {
 	Service, Action string
-	With            *expr.Template
-	ReadsOutput     bool
-	Policy          Policy
+	// Event is set for a compensation that publishes one.
+	Event *Event
+	// Guarded says that it goes to the guard of its step. Any other travels as a forward command.
+	Guarded     bool
+	With        *expr.Template
+	ReadsOutput bool
+	Policy      retrying.Policy
 	// Recheck is zero when it is off.
 	Recheck  time.Duration
 	Resolve  bool
@@ -85,4 +119,6 @@ type Undo struct {
 type Trigger struct {
 	Source                 saga.Trigger
 	ID, When, With, Signal *expr.Template
+	// Step names the step to complete or decline.
+	Step *expr.Template
 }

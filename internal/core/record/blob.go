@@ -83,11 +83,11 @@ func withValues(s *machine.State, f swap) *machine.State {
 
 // stepWithValues is withValues for a step.
 func stepWithValues(s *machine.Step, f swap) *machine.Step {
-	if !slices.ContainsFunc(valuesOf(s, make([]*json.RawMessage, 0, 6)), func(v *json.RawMessage) bool { return Large(*v) }) {
+	if !slices.ContainsFunc(valuesOf(s, make([]*json.RawMessage, 0, 9)), func(v *json.RawMessage) bool { return Large(*v) }) {
 		return s
 	}
 	c := clone(s)
-	c.Call, c.Void, c.Undo = clone(s.Call), clone(s.Void), clone(s.Undo)
+	c.Call, c.Void, c.Undo, c.Await = clone(s.Call), clone(s.Void), clone(s.Undo), clone(s.Await)
 	if c.Undo != nil {
 		c.Undo.Call = clone(c.Undo.Call)
 	}
@@ -96,10 +96,13 @@ func stepWithValues(s *machine.Step, f swap) *machine.Step {
 }
 
 func valuesOf(s *machine.Step, values []*json.RawMessage) []*json.RawMessage {
-	values = append(values, &s.Value, &s.Output)
+	values = append(values, &s.Value, &s.Output, &s.Envelope)
+	if s.Await != nil {
+		values = append(values, &s.Await.Output)
+	}
 	calls := [3]*machine.Call{s.Call, s.Void}
 	if s.Undo != nil {
-		values, calls[2] = append(values, &s.Undo.With), s.Undo.Call
+		values, calls[2] = append(values, &s.Undo.With, &s.Undo.Envelope), s.Undo.Call
 	}
 	for _, c := range calls {
 		if c != nil {

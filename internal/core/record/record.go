@@ -1,7 +1,3 @@
-// Package record is the format of the state bucket: sagas' records with their pages, hints, and positions.
-//
-// A record is a head, written by compare-and-set, and immutable pages that are written before the head that names
-// them. A small saga has no pages.
 package record
 
 import (
@@ -57,6 +53,8 @@ type Head struct {
 	// Refusals are the latest ones, for a client that missed its notice.
 	Refusals []Refused `json:"refusals,omitempty"`
 
+	// Ignored are the latest requests that changed nothing, each with the reason as its message.
+	Ignored []Refused `json:"ignored,omitempty"`
 	// Steps are those that changed since StepPage, the newest of a chain, was written.
 	Steps    []*machine.Step `json:"steps,omitempty"`
 	StepPage string          `json:"step_page,omitempty"`
@@ -102,6 +100,9 @@ func (r *Record) Took(in *machine.Input, decision machine.Decision) {
 	r.Outbox = append(r.Outbox, decision.Sends...)
 	if decision.Refusal != nil {
 		r.Refusals = append(r.Refusals[max(len(r.Refusals)-keptRefusals+1, 0):], Refused{in.Seq, *decision.Refusal})
+	}
+	if decision.Ignored != "" && in.Start == nil && in.Notify() != "" {
+		r.Ignored = append(r.Ignored[max(len(r.Ignored)-keptRefusals+1, 0):], Refused{in.Seq, machine.Refusal{Message: decision.Ignored}})
 	}
 }
 
@@ -172,6 +173,16 @@ func (h *Head) Refusal(seq uint64) *machine.Refusal {
 		}
 	}
 	return nil
+}
+
+// WhyIgnored returns why the request with this sequence changed nothing, if it did not and that is still remembered.
+func (h *Head) WhyIgnored(seq uint64) string {
+	for _, ignored := range h.Ignored {
+		if ignored.Seq == seq {
+			return ignored.Message
+		}
+	}
+	return ""
 }
 
 // Kept reports whether retention must leave the saga alone.

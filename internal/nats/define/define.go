@@ -56,18 +56,12 @@ func Check(ctx context.Context, s *store.Store, plans []*plan.Plan, createStream
 
 func checkSubjects(ctx context.Context, bus *jet.Bus, p *plan.Plan, createStreams bool) error {
 	for _, node := range p.Nodes {
-		if node.Kind != plan.Emit {
-			continue
+		err := checkEvent(ctx, bus, node.Name, node.Event, createStreams)
+		if err == nil && node.Undo != nil {
+			err = checkEvent(ctx, bus, node.Name, node.Undo.Event, createStreams)
 		}
-		if trigger.Reserved(node.Emit.Subject) {
-			return jet.Permanent(fmt.Errorf("step %s emits to %q, which belongs to sagajet or NATS", node.Name, node.Emit.Subject))
-		}
-		config, err := streamFor(ctx, bus, node.Emit.Subject, createStreams)
 		if err != nil {
 			return err
-		}
-		if config.NoAck {
-			return jet.Permanent(fmt.Errorf("stream %s has no_ack, so step %s could never learn that its event is stored: unset it", config.Name, node.Name))
 		}
 	}
 	for _, t := range p.Triggers {
@@ -80,6 +74,21 @@ func checkSubjects(ctx context.Context, bus *jet.Bus, p *plan.Plan, createStream
 		}
 	}
 	return nil
+}
+
+// checkEvent checks what a step, or its compensation, publishes. That may be nil.
+func checkEvent(ctx context.Context, bus *jet.Bus, step string, event *plan.Event, createStreams bool) error {
+	if event == nil {
+		return nil
+	}
+	if trigger.Reserved(event.Subject) {
+		return jet.Permanent(fmt.Errorf("step %s emits to %q, which belongs to sagajet or NATS", step, event.Subject))
+	}
+	config, err := streamFor(ctx, bus, event.Subject, createStreams)
+	if err == nil && config.NoAck {
+		return jet.Permanent(fmt.Errorf("stream %s has no_ack, so step %s could never learn that its event is stored: unset it", config.Name, step))
+	}
+	return err
 }
 
 func streamFor(ctx context.Context, bus *jet.Bus, subject string, create bool) (jetstream.StreamConfig, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
@@ -14,9 +15,10 @@ import (
 
 // Request is what is asked of a saga. Exactly one of the pointers is set.
 type Request struct {
-	Start     *events.Start
-	Signal    *events.Signal
-	Operation *events.Operation
+	Start      *events.Start
+	Signal     *events.Signal
+	Completion *events.Completion
+	Operation  *events.Operation
 	// Result is one that was parked, and is sent again in the name of Service.
 	Result                  *events.Result
 	Service                 string
@@ -25,7 +27,7 @@ type Request struct {
 
 // From returns the request that an input carries.
 func From(in *machine.Input) *Request {
-	return &Request{in.Start, in.Signal, in.Operation, in.Result, in.Service, in.TraceParent, in.TraceState}
+	return &Request{in.Start, in.Signal, in.Completion, in.Operation, in.Result, in.Service, in.TraceParent, in.TraceState}
 }
 
 // Saga returns the id of the saga.
@@ -35,6 +37,8 @@ func (r *Request) Saga() string {
 		return r.Start.Saga
 	case r.Signal != nil:
 		return r.Signal.Saga
+	case r.Completion != nil:
+		return r.Completion.Saga
 	case r.Result != nil:
 		return r.Result.Saga
 	}
@@ -47,6 +51,10 @@ func (r *Request) Check() error {
 	switch {
 	case r.Start != nil:
 		return cmp.Or(events.CheckName("saga name", r.Start.Name), events.CheckID(r.Start.Saga), events.CheckPayload("the input", r.Start.Input))
+	case r.Signal != nil && len(r.Signal.ID) > maxNoteBytes:
+		return fmt.Errorf("%w: a signal's id may take %d KiB", events.ErrLimit, maxNoteBytes>>10)
+	case r.Completion != nil:
+		return cmp.Or(events.CheckID(r.Completion.Saga), checkCompletion(r.Completion))
 	case r.Signal != nil:
 		return cmp.Or(events.CheckID(r.Signal.Saga), events.CheckSignal(r.Signal.Signal, r.Signal.Data))
 	case r.Result != nil:
@@ -59,6 +67,20 @@ func (r *Request) Check() error {
 	return cmp.Or(events.CheckID(r.Operation.Saga), events.CheckPayload("the output", r.Operation.Output))
 }
 
+func checkCompletion(c *events.Completion) error {
+	switch {
+	case c.Step == "" || len(c.Step) > events.MaxIDBytes || !utf8.ValidString(c.Step):
+		return fmt.Errorf("a completion must name its step, in up to %d bytes of UTF-8", events.MaxIDBytes)
+	case c.Error != nil && len(c.Output) > 0:
+		return errors.New("a completion has an output or an error, not both")
+	case c.Error != nil && len(c.Error.Code)+len(c.Error.Message)+len(c.Error.Details) > events.MaxPayloadBytes:
+		return fmt.Errorf("%w: the error has more than %d KiB", events.ErrLimit, events.MaxPayloadBytes>>10)
+	case c.Error != nil:
+		return events.CheckPayload("the error's details", c.Error.Details)
+	}
+	return events.CheckPayload("the output", c.Output)
+}
+
 // addressed returns the request's subject, type and data, with the token to notify.
 func (r *Request) addressed(ns events.Namespace, partition int, token string) (subject, eventType string, data any) {
 	switch {
@@ -68,6 +90,9 @@ func (r *Request) addressed(ns events.Namespace, partition int, token string) (s
 	case r.Signal != nil:
 		r.Signal.Notify = token
 		return ns.Input(partition, events.KindSignal), events.TypeSignal, r.Signal
+	case r.Completion != nil:
+		r.Completion.Notify = token
+		return ns.Input(partition, events.KindSignal), events.TypeCompletion, r.Completion
 	case r.Result != nil:
 		return ns.Result(partition, r.Service), events.TypeResult, r.Result
 	}
@@ -86,5 +111,8 @@ func (r *Request) declarePatience(patience time.Duration) {
 	}
 	if r.Signal != nil {
 		r.Signal.PatienceMillis = millis
+	}
+	if r.Completion != nil {
+		r.Completion.PatienceMillis = millis
 	}
 }

@@ -2,6 +2,9 @@ package trigger
 
 import (
 	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,13 +60,44 @@ func Convert(name string, t *plan.Trigger, header nats.Header, body []byte) (*re
 		r.Start = &events.Start{Saga: id, Name: name, Input: data}
 	case t.Source.Cancel:
 		r.Operation = &events.Operation{Saga: id, Name: name, Verb: events.VerbCancel, By: brief(e.Text("source")), Reason: "cancelled by event " + brief(e.Text("type"))}
+	case t.Step != nil:
+		r.Completion = &events.Completion{Saga: id, Name: name, Output: data}
+		if t.Source.Decline != "" {
+			r.Completion.Output, r.Completion.Error = nil, declineOf(data)
+		}
+		if r.Completion.Step, err = s.text(t.Step, "the step"); err != nil {
+			return nil, err
+		}
 	default:
-		r.Signal = &events.Signal{Saga: id, Name: name, Data: data}
+		identity := sha256.Sum256([]byte(e.Text("source") + " " + e.Text("id")))
+		r.Signal = &events.Signal{Saga: id, Name: name, Data: data, ID: hex.EncodeToString(identity[:16])}
 		if r.Signal.Signal, err = s.text(t.Signal, "signal"); err != nil {
 			return nil, err
 		}
 	}
 	return r, r.Check()
+}
+
+// declineOf reads an error from a trigger's data: {code, message, details}, or text for its code. Any other data is
+// kept as the details.
+func declineOf(data json.RawMessage) *events.Error {
+	var given struct{ Code, Message, Details json.RawMessage }
+	asText := func(raw json.RawMessage) (text string) {
+		if json.Unmarshal(raw, &text) != nil {
+			return string(raw)
+		}
+		return text
+	}
+	switch {
+	case data[0] == '"':
+		given.Code = data
+	case json.Unmarshal(data, &given) != nil || (given.Code == nil && given.Message == nil && given.Details == nil):
+		given.Details = data
+	}
+	if string(given.Details) == "null" {
+		given.Details = nil
+	}
+	return (&events.Error{Code: cmp.Or(asText(given.Code), events.CodeDeclined), Message: asText(given.Message), Details: given.Details}).Fit()
 }
 
 // brief keeps a long or flawed attribute from making a note that would be refused.

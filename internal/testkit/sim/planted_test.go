@@ -25,8 +25,8 @@ var bugs = []bug{
 		"swap := e.Store.Swap; if BUG { swap = func(k string, v []byte, _ uint64, done func(uint64, error)) { e.Store.Put(k, v, done) } }\n" +
 			"swap(s.key(), head, s.record.Revision, func("},
 	{"rollback by order of completion", "internal/core/machine/rollback.go",
-		"for _, step := range slices.Backward(t.Steps) {",
-		"order := slices.Clone(t.Steps); if BUG { slices.SortStableFunc(order, func(a, b *Step) int { return int(a.Ended - b.Ended) }) }\n" +
+		"for _, step := range slices.Backward(steps) {",
+		"order := slices.Clone(steps); if BUG { slices.SortStableFunc(order, func(a, b *Step) int { return int(a.Ended - b.Ended) }) }\n" +
 			"for _, step := range slices.Backward(order) {"},
 	{"the failed step left out", "internal/core/machine/kind_do.go",
 		"return step.Call != nil && step.Call.Attempt > 0",

@@ -1,16 +1,14 @@
-package plan
+// Package retrying says how long a call may take, and when it is tried again.
+package retrying
 
 import (
 	"cmp"
 	"time"
-
-	"github.com/sagajet/sagajet/saga"
 )
 
 const (
 	defaultTimeout       = 30 * time.Second
 	defaultDeadline      = 24 * time.Hour
-	defaultRecheck       = 5 * time.Minute
 	defaultDelay         = time.Second
 	stepMaxDelay         = time.Minute
 	compensationMaxDelay = 5 * time.Minute
@@ -18,60 +16,89 @@ const (
 	stepErrors = 5
 )
 
+// Settings are a definition's `retry`. A zero field is not set.
+type Settings struct {
+	Attempts int
+	Delay    time.Duration
+	Backoff  string
+	MaxDelay time.Duration
+}
+
 // Policy says how long a call may take, and how it is retried.
 type Policy struct {
 	Timeout, Deadline time.Duration
-	Retry             saga.Retry
+	Settings
 	// RetryUntilDeadline ignores the limit on errors and allows longer pauses, as compensations and steps after a pivot do.
 	RetryUntilDeadline bool
 }
 
-func newPolicy(timeout, deadline time.Duration, own, defaults saga.Retry) Policy {
+// New fills in what a call's own settings, and the definition's defaults, leave open.
+func New(timeout, deadline time.Duration, own, defaults Settings) Policy {
 	return Policy{
 		Timeout: cmp.Or(timeout, defaultTimeout), Deadline: cmp.Or(deadline, defaultDeadline),
-		Retry: saga.Retry{
+		Settings: Settings{
 			Attempts: cmp.Or(own.Attempts, defaults.Attempts),
 			Delay:    cmp.Or(own.Delay, defaults.Delay, defaultDelay),
-			Backoff:  cmp.Or(own.Backoff, defaults.Backoff, saga.Exponential),
+			Backoff:  cmp.Or(own.Backoff, defaults.Backoff),
 			MaxDelay: cmp.Or(own.MaxDelay, defaults.MaxDelay),
 		},
 	}
 }
 
+// Persistent returns the policy with RetryUntilDeadline set.
+func (p Policy) Persistent() Policy {
+	p.RetryUntilDeadline = true
+	return p
+}
+
 // ForVoid returns the policy of a step's void: the step's pace, with a compensation's persistence.
 func (p Policy) ForVoid() Policy {
-	p.Retry.Attempts, p.RetryUntilDeadline, p.Deadline = 0, true, max(p.Deadline, defaultDeadline)
+	p.Attempts, p.RetryUntilDeadline, p.Deadline = 0, true, max(p.Deadline, defaultDeadline)
 	return p
 }
 
 // Exhausted reports whether a call has run out after so many attempts, of which so many erred with no outage to blame.
 func (p Policy) Exhausted(attempts, errors int) bool {
-	if p.Retry.Attempts > 0 {
-		return attempts >= p.Retry.Attempts
+	if p.Attempts > 0 {
+		return attempts >= p.Attempts
 	}
 	return !p.RetryUntilDeadline && errors >= stepErrors
 }
 
-// Delay returns the pause after the given attempt, counted from 1. Jitter is in [0, 1); it shortens an exponential
+// Pause returns the pause after the given attempt, counted from 1. Jitter is in [0, 1); it shortens an exponential
 // delay by up to a quarter.
-func (p Policy) Delay(attempt int, jitter float64) time.Duration {
-	longest := p.Retry.MaxDelay
+func (p Policy) Pause(attempt int, jitter float64) time.Duration {
+	longest := p.MaxDelay
 	if longest == 0 {
 		longest = stepMaxDelay
 		if p.RetryUntilDeadline {
 			longest = compensationMaxDelay
 		}
-		longest = max(longest, p.Retry.Delay)
+		longest = max(longest, p.Delay)
 	}
-	delay := min(p.Retry.Delay, longest)
-	switch p.Retry.Backoff {
-	case saga.Constant:
+	delay := min(p.Delay, longest)
+	switch p.Backoff {
+	case "constant":
 		return delay
-	case saga.Linear:
+	case "linear":
 		return time.Duration(min(float64(delay)*float64(attempt), float64(longest)))
 	}
 	for i := 1; i < attempt && delay < longest; i++ {
 		delay += min(delay, longest-delay)
 	}
 	return delay - time.Duration(float64(delay)*jitter/4)
+}
+
+// AttemptsWithinDeadline returns how many of the set attempts can be made in time, if each fails at once and
+// jitter shortens every pause.
+func (p Policy) AttemptsWithinDeadline() int {
+	const mostCounted = 10_000
+	left := p.Deadline
+	for attempt := 1; attempt < min(p.Attempts, mostCounted); attempt++ {
+		left -= p.Pause(attempt, 1)
+		if left <= 0 {
+			return attempt
+		}
+	}
+	return p.Attempts
 }
