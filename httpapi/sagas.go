@@ -181,7 +181,15 @@ func (a *api) operate(w http.ResponseWriter, r *http.Request, verb events.Verb, 
 }
 
 func (a *api) operateByQuery(w http.ResponseWriter, r *http.Request) error {
-	query, verb := r.URL.Query(), events.Verb(r.PathValue("verb"))
+	verb := events.Verb(r.PathValue("verb"))
+	// URL.Query would drop a filter that it cannot read, and so widen the operation.
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return badRequest("the query cannot be read: %v", err)
+	}
+	if name := filters.FirstEmpty(query); name != "" {
+		return badRequest("%s is empty: give it a value, or leave it out", name)
+	}
 	filter, err := filters.Parse(query)
 	switch {
 	case err != nil:

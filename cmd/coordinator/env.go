@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/client"
@@ -25,6 +26,7 @@ type env struct {
 	nats    natsflags.Flags
 	json    bool
 	confirm time.Duration
+	parsed  *kong.Context
 
 	// out is flushed when the command returns.
 	out *bufio.Writer

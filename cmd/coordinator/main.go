@@ -100,6 +100,7 @@ func run(ctx context.Context, args []string) int {
 	} else if args[0] == "--version" {
 		args[0] = "version"
 	}
+	natsflags.UnsetBlankVariables(parser)
 	parsed, err := parser.Parse(args)
 	if failed := (*kong.ParseError)(nil); errors.As(err, &failed) {
 		return fail(usageError{explain(failed)}, failed.Context)
@@ -107,6 +108,7 @@ func run(ctx context.Context, args []string) int {
 		return fail(err, nil)
 	}
 	e := newEnv(ctx, &grammar)
+	e.parsed = parsed
 	err = parsed.Run(e)
 	if closeErr := e.close(); err == nil {
 		err = closeErr

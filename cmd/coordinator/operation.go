@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"os/user"
 	"strings"
 
 	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/internal/ops/filters"
 	"github.com/sagajet/sagajet/internal/ops/report"
 	"github.com/sagajet/sagajet/internal/text/terminal"
 )
@@ -28,7 +30,7 @@ type operationFlags struct {
 // operate carries out an operation. Done is its past participle.
 func (f *operationFlags) operate(e *env, op client.OperateRequest, done string) error {
 	filter, err := f.Filter.filter()
-	switch {
+	switch err = cmp.Or(err, refuseEmptyFilter(e)); {
 	case err != nil:
 		return err
 	case (f.ID == nil) == filter.Empty():
@@ -62,6 +64,26 @@ func (f *operationFlags) operate(e *env, op client.OperateRequest, done string) 
 		return e.printJSON(s)
 	}
 	e.printf("%s: %s, and then be %s", e.Paint(terminal.Bold, s.ID), done, e.standing(&s.Summary))
+	return nil
+}
+
+// refuseEmptyFilter keeps an unset shell variable from widening an operation to more sagas, or to another step.
+func refuseEmptyFilter(e *env) error {
+	given := url.Values{}
+	for _, part := range e.parsed.Path {
+		if part.Flag == nil {
+			continue
+		}
+		switch value := e.parsed.FlagValue(part.Flag).(type) {
+		case string:
+			given.Add(part.Flag.Name, value)
+		case []string:
+			given.Add(part.Flag.Name, strings.Join(value, ","))
+		}
+	}
+	if name := filters.FirstEmpty(given); name != "" {
+		return usage("--%s is empty: give it a value, or leave it out", name)
+	}
 	return nil
 }
 

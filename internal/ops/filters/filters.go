@@ -36,6 +36,20 @@ func Parse(query url.Values) (f client.Filter, err error) {
 	return f, f.Check()
 }
 
+// FirstEmpty returns the name of a filter, or of the step, that is given but empty, or "" if there is none.
+// A listing ignores such a one. An operation must refuse it, or it would act on more than was meant.
+func FirstEmpty(given url.Values) string {
+	for _, name := range append(Names(), "step") {
+		for _, value := range given[name] {
+			isSwitch := name == "owed" || name == "paused"
+			if (value == "" && !isSwitch) || (name == "status" && len(List[string]([]string{value})) == 0) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
 // List reads values that are repeated, or joined by commas.
 func List[T ~string](values []string) (list []T) {
 	for word := range strings.SplitSeq(strings.Join(values, ","), ",") {

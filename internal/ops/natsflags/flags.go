@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -148,4 +150,19 @@ func explain(server string, err error) error {
 		return fmt.Errorf("cannot reach NATS at %s (%w): run `coordinator serve`, or name a server with -s", Redact(server), err)
 	}
 	return fmt.Errorf("connecting to NATS at %s: %w", Redact(server), err)
+}
+
+// UnsetBlankVariables makes the blank variables of all a parser's flags count as unset. Compose and Helm pass a setting
+// that is left out as a blank one. Call it before parsing.
+func UnsetBlankVariables(parser *kong.Kong) {
+	_ = kong.Visit(parser.Model, func(node kong.Visitable, next kong.Next) error { // this visitor never fails
+		if flag, ok := node.(*kong.Flag); ok {
+			for _, name := range flag.Envs {
+				if strings.TrimSpace(os.Getenv(name)) == "" {
+					_ = os.Unsetenv(name)
+				}
+			}
+		}
+		return next(nil)
+	})
 }
