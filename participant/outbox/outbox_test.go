@@ -13,6 +13,7 @@ import (
 	cloudevent "github.com/cloudevents/sdk-go/v2/event"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sagajet/sagajet/events"
@@ -212,5 +213,25 @@ func TestBadMessagesAreRefusedBeforeTheyAreWritten(t *testing.T) {
 	}
 	if err := box.Relay(t.Context(), natstest.Server(t).JetStream()); !errors.Is(err, participant.ErrSchema) {
 		t.Errorf("a relay with no table ended with %v", err)
+	}
+}
+
+func TestRowsThatOnlyASilentSubscriberHearsHoldUpNoOther(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "sqlite:"+t.TempDir()+"/shop.db")
+	_, err := s.bus.JS.Conn().Subscribe("silent.>", func(*nats.Msg) {})
+	must(t, err)
+	const silent = 300
+	tx, err := s.db.Begin()
+	must(t, err)
+	for i := range silent {
+		must(t, s.box.Emit(t.Context(), tx, outbox.Event{Subject: fmt.Sprint("silent.", i), Type: "lost"}))
+	}
+	must(t, tx.Commit())
+	s.order((*sql.Tx).Commit, "shop.orders", "a", "b")
+	s.relay()
+	s.awaitRows(silent)
+	if started, emitted := s.started(), s.emitted(); len(started) != 2 || len(emitted) != 2 {
+		t.Errorf("started %v, and emitted %v", started, emitted)
 	}
 }

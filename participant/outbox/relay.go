@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/nats/admission"
@@ -21,6 +23,8 @@ const (
 	// leaseTime is also how long a row that could not be published waits.
 	leaseTime = 5 * time.Second
 	warnEvery = 10 * time.Second
+	// orderWait is how long the events of one batch wait for each other, to keep their order.
+	orderWait = time.Second
 )
 
 // Relay publishes the outbox's rows until ctx ends, and then returns nil. Any number of instances may run it.
@@ -43,8 +47,16 @@ type relay[Tx any] struct {
 	bus  *jet.Bus
 	gate *admission.Gate
 	// full says that starts wait, so that running sagas can finish.
-	full   bool
-	warned time.Time
+	full     bool
+	warnings rate.Sometimes
+
+	// Events are published in the background, so that one which gets no answer holds up no other.
+	emitting sync.WaitGroup
+	mu       sync.Mutex
+	// published holds the ids of the rows that NATS has acknowledged, until they are removed.
+	published []int64
+	// troubled holds the subjects whose last event failed or was slow. Their events are not waited for.
+	troubled map[string]bool
 }
 
 func (o *Outbox[Tx]) relay(ctx context.Context, js jetstream.JetStream) error {
@@ -68,7 +80,11 @@ func (o *Outbox[Tx]) relay(ctx context.Context, js jetstream.JetStream) error {
 		return err
 	}
 	defer stop()
-	r := relay[Tx]{Outbox: o, bus: bus, gate: gate}
+	r := &relay[Tx]{Outbox: o, bus: bus, gate: gate, warnings: rate.Sometimes{Interval: warnEvery}, troubled: map[string]bool{}}
+	defer func() {
+		r.emitting.Wait()
+		_ = r.removePublished(ctx) // a row that stays goes out again, which is harmless
+	}()
 	for {
 		more, err := r.pass(ctx)
 		switch {
@@ -96,12 +112,23 @@ func (r *relay[Tx]) pass(ctx context.Context) (more bool, err error) {
 	rows, err := r.table.LeaseOutbox(ctx, Lease{
 		Namespace: r.config.Namespace, EventsOnly: r.full, Limit: batchSize, Now: r.bus.Now(), For: leaseTime,
 	})
-	if err != nil || len(rows) == 0 {
+	if err != nil {
 		return false, err
 	}
-	published := r.publish(ctx, rows)
-	// Even during a stop, or these would go out again.
-	return len(rows) == batchSize, r.table.RemoveOutbox(context.WithoutCancel(ctx), published)
+	r.publish(ctx, rows)
+	return len(rows) == batchSize, r.removePublished(ctx)
+}
+
+// removePublished works even during a stop, or the rows would go out again.
+func (r *relay[Tx]) removePublished(ctx context.Context) error {
+	r.mu.Lock()
+	ids := r.published
+	r.published = nil
+	r.mu.Unlock()
+	if len(ids) == 0 {
+		return nil
+	}
+	return r.table.RemoveOutbox(context.WithoutCancel(ctx), ids)
 }
 
 func (r *relay[Tx]) admit(ctx context.Context, startBytes int) bool {
@@ -112,34 +139,59 @@ func (r *relay[Tx]) admit(ctx context.Context, startBytes int) bool {
 	return !r.full
 }
 
-// publish returns the ids of the rows that NATS acknowledged.
-func (r *relay[Tx]) publish(ctx context.Context, rows []Row) (published []int64) {
-	ctx, cancel := jet.Bounded(ctx)
-	defer cancel()
-	type verdict struct {
-		row Row
-		err error
-	}
-	verdicts, sent := make(chan verdict, len(rows)), 0
+// publish returns when the starts are answered, and the events are answered or overdue.
+func (r *relay[Tx]) publish(ctx context.Context, rows []Row) {
+	var starts sync.WaitGroup
+	defer starts.Wait()
+	patience := orderWait
 	for _, row := range rows {
-		switch {
-		case row.Subject != "":
-			verdicts <- verdict{row, r.emit(ctx, row)}
-		case r.full || !r.admit(ctx, len(row.Message)):
-			continue
-		default:
-			r.start(row, func(_ uint64, err error) { verdicts <- verdict{row, err} })
-		}
-		sent++
-	}
-	for range sent {
-		if v := <-verdicts; v.err != nil {
-			r.warn("a row of the outbox was not published, and stays", "row", v.row.ID, "subject", v.row.Subject, "cause", v.err)
-		} else {
-			published = append(published, v.row.ID)
+		if row.Subject != "" {
+			began := time.Now()
+			r.emitInBackground(ctx, row, patience)
+			patience -= time.Since(began)
+		} else if !r.full && r.admit(ctx, len(row.Message)) {
+			starts.Add(1)
+			r.start(row, func(_ uint64, err error) {
+				defer starts.Done()
+				r.settle(row, err)
+			})
 		}
 	}
-	return published
+}
+
+func (r *relay[Tx]) emitInBackground(ctx context.Context, row Row, patience time.Duration) {
+	const mostTroubled = 100_000
+	r.mu.Lock()
+	if len(r.troubled) > mostTroubled {
+		clear(r.troubled)
+	}
+	if r.troubled[row.Subject] {
+		patience = 0
+	}
+	r.troubled[row.Subject] = true // until it is acknowledged
+	r.mu.Unlock()
+	answered := make(chan struct{})
+	r.emitting.Go(func() {
+		defer close(answered)
+		ctx, cancel := jet.Bounded(ctx)
+		defer cancel()
+		r.settle(row, r.emit(ctx, row))
+	})
+	select {
+	case <-answered:
+	case <-time.After(patience):
+	}
+}
+
+func (r *relay[Tx]) settle(row Row, err error) {
+	if err != nil {
+		r.warn("a row of the outbox was not published, and stays", "row", row.ID, "subject", row.Subject, "cause", err)
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.published = append(r.published, row.ID)
+	delete(r.troubled, row.Subject)
 }
 
 var errUnreadable = errors.New("it is not a message that this build can read")
@@ -164,12 +216,12 @@ func (r *relay[Tx]) emit(ctx context.Context, row Row) error {
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return errors.New("no stream captures its subject")
 	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("no stream answered, and perhaps none captures its subject: %w", err)
+	}
 	return err
 }
 
 func (r *relay[Tx]) warn(text string, args ...any) {
-	if time.Since(r.warned) > warnEvery {
-		r.warned = time.Now()
-		r.config.Logger.Warn(text, args...)
-	}
+	r.warnings.Do(func() { r.config.Logger.Warn(text, args...) })
 }
