@@ -8,7 +8,6 @@ package pgxguard
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -31,8 +30,10 @@ type Config struct {
 	Transactions int
 }
 
-// Store is a participant.TxStore and an outbox.Table.
+// Store is a participant.TxStore, Preparer and Pruner, and an outbox.Table. Its Prepare checks the tables, after making
+// them if Config says so; a participant and a relay call it when they start.
 type Store struct {
+	common
 	pool    *pgxpool.Pool
 	core    *sqlstore.Store
 	options pgx.TxOptions
@@ -53,25 +54,7 @@ func New(pool *pgxpool.Pool, config Config) (*Store, error) {
 		config.Transactions = max(int(pool.Config().MaxConns)-1, 1)
 	}
 	core := sqlstore.New(sqlstore.Postgres(), conn{pool}, config.Transactions, config.CreateSchema)
-	return &Store{pool: pool, core: core, options: pgx.TxOptions{IsoLevel: config.Isolation}, closed: closedTx()}, nil
-}
-
-// Prepare checks the tables, after making them if Config says so. A participant and a relay call it when they start.
-func (s *Store) Prepare(ctx context.Context) error { return s.core.Prepare(ctx) }
-
-// Load implements participant.Store.
-func (s *Store) Load(ctx context.Context, key string) ([]byte, uint64, error) {
-	return s.core.Load(ctx, key)
-}
-
-// Swap implements participant.Store.
-func (s *Store) Swap(ctx context.Context, key string, value []byte, revision uint64, now time.Time) (uint64, error) {
-	return s.core.Swap(ctx, key, value, revision, now)
-}
-
-// Prune implements participant.Pruner.
-func (s *Store) Prune(ctx context.Context, prefix string, before time.Time) error {
-	return s.core.Prune(ctx, prefix, before)
+	return &Store{common: core, pool: pool, core: core, options: pgx.TxOptions{IsoLevel: config.Isolation}, closed: closedTx()}, nil
 }
 
 // AppendOutbox implements outbox.Table.
@@ -81,15 +64,7 @@ func (s *Store) AppendOutbox(ctx context.Context, tx pgx.Tx, row outbox.Row) err
 	return err
 }
 
-// LeaseOutbox implements outbox.Table.
-func (s *Store) LeaseOutbox(ctx context.Context, lease outbox.Lease) ([]outbox.Row, error) {
-	return s.core.LeaseOutbox(ctx, lease)
-}
-
-// RemoveOutbox implements outbox.Table.
-func (s *Store) RemoveOutbox(ctx context.Context, ids []int64) error {
-	return s.core.RemoveOutbox(ctx, ids)
-}
+type common = sqlstore.Common
 
 type conn struct{ pool *pgxpool.Pool }
 

@@ -10,7 +10,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"time"
 
 	"github.com/sagajet/sagajet/internal/sql/sqlstore"
 	"github.com/sagajet/sagajet/participant"
@@ -35,8 +34,10 @@ type Config struct {
 	Transactions int
 }
 
-// Store is a participant.TxStore and an outbox.Table.
+// Store is a participant.TxStore, Preparer and Pruner, and an outbox.Table. Its Prepare checks the tables, after making
+// them if Config says so; a participant and a relay call it when they start.
 type Store struct {
+	common
 	db      *sql.DB
 	core    *sqlstore.Store
 	options sql.TxOptions
@@ -65,25 +66,7 @@ func New(db *sql.DB, config Config) (_ *Store, err error) {
 	if config.Dialect == SQLite {
 		core.OneWriter()
 	}
-	return &Store{db: db, core: core, options: sql.TxOptions{Isolation: config.Isolation}}, nil
-}
-
-// Prepare checks the tables, after making them if Config says so. A participant and a relay call it when they start.
-func (s *Store) Prepare(ctx context.Context) error { return s.core.Prepare(ctx) }
-
-// Load implements participant.Store.
-func (s *Store) Load(ctx context.Context, key string) ([]byte, uint64, error) {
-	return s.core.Load(ctx, key)
-}
-
-// Swap implements participant.Store.
-func (s *Store) Swap(ctx context.Context, key string, value []byte, revision uint64, now time.Time) (uint64, error) {
-	return s.core.Swap(ctx, key, value, revision, now)
-}
-
-// Prune implements participant.Pruner.
-func (s *Store) Prune(ctx context.Context, prefix string, before time.Time) error {
-	return s.core.Prune(ctx, prefix, before)
+	return &Store{common: core, db: db, core: core, options: sql.TxOptions{Isolation: config.Isolation}}, nil
 }
 
 // AppendOutbox implements outbox.Table.
@@ -93,15 +76,7 @@ func (s *Store) AppendOutbox(ctx context.Context, tx *sql.Tx, row outbox.Row) er
 	return err
 }
 
-// LeaseOutbox implements outbox.Table.
-func (s *Store) LeaseOutbox(ctx context.Context, lease outbox.Lease) ([]outbox.Row, error) {
-	return s.core.LeaseOutbox(ctx, lease)
-}
-
-// RemoveOutbox implements outbox.Table.
-func (s *Store) RemoveOutbox(ctx context.Context, ids []int64) error {
-	return s.core.RemoveOutbox(ctx, ids)
-}
+type common = sqlstore.Common
 
 type conn struct{ db *sql.DB }
 

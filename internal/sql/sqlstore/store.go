@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+
+	"github.com/sagajet/sagajet/participant"
+	"github.com/sagajet/sagajet/participant/outbox"
 )
 
 const (
@@ -19,6 +22,15 @@ type Conn interface {
 	Exec(ctx context.Context, statement string, args ...any) (rows int64, err error)
 	// Query calls row for each row.
 	Query(ctx context.Context, row func(scan func(...any) error) error, query string, args ...any) error
+}
+
+// Common is the part of a Store that sqlguard and pgxguard offer as it is.
+type Common interface {
+	participant.Store
+	participant.Preparer
+	participant.Pruner
+	LeaseOutbox(ctx context.Context, lease outbox.Lease) ([]outbox.Row, error)
+	RemoveOutbox(ctx context.Context, ids []int64) error
 }
 
 // Store does all that needs no transaction of a handler's.
