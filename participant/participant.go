@@ -179,6 +179,9 @@ func (p *Participant) prepareStore(ctx context.Context) error {
 		if errors.Is(err, ErrSchema) {
 			return jet.Permanent(err)
 		}
+		if err == nil {
+			guard.WarnUnlessDurable(ctx, preparer, p.config.Logger)
+		}
 		return err
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/internal/nats/admission"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/participant"
@@ -70,6 +71,7 @@ func (o *Outbox[Tx]) relay(ctx context.Context, js jetstream.JetStream) error {
 	if err != nil {
 		return err
 	}
+	guard.WarnUnlessDurable(ctx, o.table, o.config.Logger)
 	bus, err := jet.Await(ctx, js, events.Namespace(o.config.Namespace), o.config.Logger)
 	if err != nil {
 		return err

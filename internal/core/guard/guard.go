@@ -39,6 +39,21 @@ type TxStore interface {
 	Transact(ctx context.Context, key string, revision uint64, now time.Time, work func(tx any) ([]byte, error)) (uint64, error)
 }
 
+// DurabilityChecker is a store that can tell whether a power cut could undo what it has committed.
+type DurabilityChecker interface {
+	// DurabilityWarnings names each setting that allows that, with its remedy.
+	DurabilityWarnings(ctx context.Context) []string
+}
+
+// WarnUnlessDurable logs the warnings of a store that is a DurabilityChecker.
+func WarnUnlessDurable(ctx context.Context, store any, log *slog.Logger) {
+	if checker, ok := store.(DurabilityChecker); ok {
+		for _, setting := range checker.DurabilityWarnings(ctx) {
+			log.Warn("a power cut can undo work that the database has committed, and that was reported as done", "setting", setting)
+		}
+	}
+}
+
 // Clock is the NATS server's time.
 type Clock interface {
 	Now() time.Time

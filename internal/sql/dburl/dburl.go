@@ -31,7 +31,7 @@ func Open(address string, connections int) (db *sql.DB, kind string, err error) 
 func parse(address string) (kind, driver, source string, err error) {
 	if path, ok := strings.CutPrefix(address, "sqlite:"); ok && path != "" {
 		file := url.URL{Path: strings.TrimPrefix(path, "//")}
-		const settings = "?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"
+		const settings = "?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
 		return "sqlite", "sqlite", "file:" + file.EscapedPath() + settings, nil
 	}
 	u, err := url.Parse(address)

@@ -17,8 +17,9 @@ type Dialect struct {
 	// They take the arguments that a [Write] gives.
 	Create, Replace, Lock string
 
-	load     string
-	numbered bool
+	load       string
+	numbered   bool
+	durability []durabilityRule
 	// The rest are SQLSTATEs, or else parts of an error's text, since no driver is imported.
 	contention, missing, duplicate []string
 }
@@ -37,7 +38,8 @@ const orNothing = " ON CONFLICT DO NOTHING"
 // Postgres returns PostgreSQL's dialect.
 func Postgres() *Dialect {
 	return complete(orNothing, Dialect{
-		Schema: postgresSchema, numbered: true, contention: []string{"40001", "40P01"}, missing: []string{"42P01", "42703"},
+		Schema: postgresSchema, durability: postgresDurability,
+		numbered: true, contention: []string{"40001", "40P01"}, missing: []string{"42P01", "42703"},
 	})
 }
 
@@ -45,16 +47,18 @@ func Postgres() *Dialect {
 // too, and the row count of ON DUPLICATE KEY depends on the connection's settings.
 func MySQL() *Dialect {
 	return complete("", Dialect{
-		Schema: mysqlSchema, contention: []string{"Error 1213", "Error 1205", "Error 1020"},
-		missing: []string{"Error 1146", "Error 1054"}, duplicate: []string{"Error 1062"},
+		Schema: mysqlSchema, durability: mysqlDurability,
+		contention: []string{"Error 1213", "Error 1205", "Error 1020"},
+		missing:    []string{"Error 1146", "Error 1054"}, duplicate: []string{"Error 1062"},
 	})
 }
 
 // SQLite returns SQLite's dialect.
 func SQLite() *Dialect {
 	return complete(orNothing, Dialect{
-		Schema: sqliteSchema, contention: []string{"database is locked", "database table is locked"},
-		missing: []string{"no such table", "no such column"},
+		Schema: sqliteSchema, durability: sqliteDurability,
+		contention: []string{"database is locked", "database table is locked"},
+		missing:    []string{"no such table", "no such column"},
 	})
 }
 

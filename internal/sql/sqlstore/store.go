@@ -7,6 +7,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/outbox"
 )
@@ -29,6 +30,7 @@ type Common interface {
 	participant.Store
 	participant.Preparer
 	participant.Pruner
+	guard.DurabilityChecker
 	LeaseOutbox(ctx context.Context, lease outbox.Lease) ([]outbox.Row, error)
 	RemoveOutbox(ctx context.Context, ids []int64) error
 }
