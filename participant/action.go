@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/internal/core/guard"
-	"github.com/sagajet/sagajet/internal/untyped"
 )
 
 // AnyAction is the Name of an action that serves every name that no other has, and every compensation of those.
@@ -75,11 +74,14 @@ func (a Action[In, Out]) untyped() guard.Action {
 	return u
 }
 
-func init() {
-	untyped.Action = func(handler any) guard.Action {
-		if handler == nil {
-			return guard.Action{}
+// Guarded checks a service's actions, and returns them as the guard runs them. It is for sagajet's own test kits: the
+// result's type is internal, and other programs have no use for it.
+func Guarded(handlers ...Handler) (*guard.Actions, error) {
+	actions := make([]guard.Action, len(handlers))
+	for i, handler := range handlers {
+		if handler != nil {
+			actions[i] = handler.untyped()
 		}
-		return handler.(Handler).untyped()
 	}
+	return guard.NewActions(actions...)
 }

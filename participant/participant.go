@@ -18,7 +18,6 @@ import (
 	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/internal/nats/worker"
-	"github.com/sagajet/sagajet/internal/untyped"
 )
 
 const (
@@ -68,7 +67,7 @@ func New(js jetstream.JetStream, config Config, actions ...Handler) (*Participan
 	if js == nil {
 		return nil, errors.New("participant: the JetStream connection is nil")
 	}
-	guarded, err := untyped.Actions(actions...)
+	guarded, err := Guarded(actions...)
 	if err == nil {
 		err = config.check(guarded)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/describe"
 	"github.com/sagajet/sagajet/internal/core/machine"
-	"github.com/sagajet/sagajet/internal/view"
 )
 
 // Timeline is the outcome of a replay. Its texts may hold users' text, so whoever shows them escapes them.
@@ -74,7 +73,7 @@ func (h *History) ReplayUntil(entry int) (*Timeline, error) {
 			Input: describe.Input(in), Decisions: decisions(decision.Notes), Status: r.state.Status,
 		}
 	}
-	timeline.Saga = view.Saga(r.state).(*client.Saga)
+	timeline.Saga = client.View(r.state)
 	return timeline, nil
 }
 

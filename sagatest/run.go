@@ -15,7 +15,6 @@ import (
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/testkit/vtime"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
-	"github.com/sagajet/sagajet/internal/view"
 )
 
 const (
@@ -97,7 +96,7 @@ func play(c Case, faults []Fault, compiled plans) (*run, error) {
 	if !r.state.Status.Ended() {
 		r.fail("the saga is still %s, and waits for a signal that the Case's Signals lack", r.state.Status)
 	}
-	r.result.Saga, r.result.story = view.Saga(r.state).(*client.Saga), r.story
+	r.result.Saga, r.result.story = client.View(r.state), r.story
 	r.result.Elapsed = r.state.Ended.Time().Sub(r.state.Created.Time())
 	return r, nil
 }

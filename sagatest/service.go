@@ -14,7 +14,6 @@ import (
 	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
-	"github.com/sagajet/sagajet/internal/untyped"
 	"github.com/sagajet/sagajet/participant"
 )
 
@@ -42,7 +41,7 @@ func (r *run) openServices() error {
 }
 
 func (r *run) open(s *sagajet.Service) (*service, error) {
-	actions, err := untyped.Actions(s.Actions...)
+	actions, err := participant.Guarded(s.Actions...)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/internal/testkit/probe"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
-	"github.com/sagajet/sagajet/internal/untyped"
 	"github.com/sagajet/sagajet/participant"
 )
 
@@ -32,7 +31,7 @@ type Service struct {
 // New takes what participant.New does, and uses the Config's Service, Store, Middleware and Logger, none of which is
 // needed. Records are kept in memory unless it has a Store, as a participant.TxAction needs.
 func New(config participant.Config, actions ...participant.Handler) (*Service, error) {
-	guarded, err := untyped.Actions(actions...)
+	guarded, err := participant.Guarded(actions...)
 	if err != nil {
 		return nil, fmt.Errorf("handlertest: %w", err)
 	}

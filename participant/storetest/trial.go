@@ -15,7 +15,6 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/internal/testkit/probe"
-	"github.com/sagajet/sagajet/internal/untyped"
 	"github.com/sagajet/sagajet/participant"
 )
 
@@ -59,7 +58,7 @@ func (s suite) try(ctx context.Context, c testCase) error {
 	defer cancel()
 	t := &trial{suite: s, prefix: "storetest." + rand.Text()[:12] + ".", clock: probe.NewClock(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))}
 	t.ctx, t.abort = context.WithCancelCause(ctx)
-	actions, err := untyped.Actions(s.action(t))
+	actions, err := participant.Guarded(s.action(t))
 	if err != nil {
 		return err
 	}
