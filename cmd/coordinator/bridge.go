@@ -3,15 +3,12 @@ package main
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sagajet/sagajet/events"
 )
@@ -49,53 +46,22 @@ func (c *bridgeCmd) Run(e *env) error {
 	}
 	defer flush()
 	c.metrics, c.traces = registry, traces
-	var running atomic.Pointer[[]service]
-	ready := func() error {
-		if services := running.Load(); services != nil {
-			return notReady(*services)
-		}
-		return errors.New("starting")
-	}
-	group, ctx := errgroup.WithContext(e.ctx)
+	parts := &supervisor{log: log}
+	var serveHTTP func(context.Context) error
 	if c.Health != "" {
 		listener, err := net.Listen("tcp", c.Health)
 		if err != nil {
 			return err
 		}
 		log.Info("serving health checks", "http", "http://"+listener.Addr().String())
-		group.Go(func() error { return serveHealth(ctx, listener, ready, registry) })
+		serveHTTP = func(ctx context.Context) error { return serveHealth(ctx, listener, parts.ready, registry) }
 	}
-	group.Go(func() (err error) {
+	return parts.run(e.ctx, serveHTTP, func(ctx context.Context) (_ []service, err error) {
 		if e.js, err = e.nats.Await(ctx, "sagajet bridge", log); err != nil {
-			return err
+			return nil, err
 		}
-		services, err := c.services(e.js, e.nats.Namespace, log)
-		if err != nil {
-			return err
-		}
-		running.Store(&services)
-		for _, service := range services {
-			group.Go(func() error { return service.run(ctx) })
-		}
-		logWhenReady(ctx, log, ready)
-		return nil
+		return c.services(e.js, e.nats.Namespace, log)
 	})
-	if err := group.Wait(); err != nil && (e.ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
-		return err
-	}
-	log.Info("stopped")
-	return nil
-}
-
-func logWhenReady(ctx context.Context, log *slog.Logger, ready func() error) {
-	for ready() != nil {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
-	log.Info("ready")
 }
 
 // serveHealth has none of the API, so a sidecar needs no token.

@@ -8,22 +8,18 @@ import (
 	"log/slog"
 	"os"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sagajet/sagajet/bus/embedded"
 	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/httpapi"
 	"github.com/sagajet/sagajet/internal/ops/natsflags"
-	"github.com/sagajet/sagajet/internal/ops/stall"
 )
 
 const (
@@ -62,16 +58,17 @@ Examples:
 type serving struct {
 	*serveCmd
 	*env
-	log      *slog.Logger
-	embeds   bool
-	server   *embedded.Server
-	config   coordinator.Config
-	web      *httpapi.Server
-	services atomic.Pointer[[]service]
+	log    *slog.Logger
+	embeds bool
+	server *embedded.Server
+	config coordinator.Config
+	web    *httpapi.Server
+	parts  supervisor
 }
 
 func (c *serveCmd) Run(e *env) (err error) {
 	s := &serving{serveCmd: c, env: e, log: c.logger(e)}
+	s.parts.log = s.log.With("namespace", events.Namespace(e.nats.Namespace))
 	if s.embeds, err = s.wantsEmbedded(); err != nil {
 		return err
 	}
@@ -95,16 +92,11 @@ func (c *serveCmd) Run(e *env) (err error) {
 		}
 		defer s.server.Close()
 	}
-	group, ctx := errgroup.WithContext(e.ctx)
+	var serveHTTP func(context.Context) error
 	if s.web != nil {
-		group.Go(func() error { return s.web.Run(ctx) })
+		serveHTTP = s.web.Run
 	}
-	group.Go(func() error { return s.runServices(ctx, group) })
-	if err := group.Wait(); err != nil && (e.ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
-		return err
-	}
-	s.log.Info("stopped")
-	return nil
+	return s.parts.run(e.ctx, serveHTTP, s.connect)
 }
 
 // wantsEmbedded lets --data and --listen beat a variable or context that is there for the other commands.
@@ -146,7 +138,7 @@ func (s *serving) listenHTTP(metrics prometheus.Gatherer) error {
 	}
 	s.web, err = httpapi.Listen(nil, s.HTTP, httpapi.Config{
 		Namespace: s.nats.Namespace, Tokens: tokens, Hosts: s.HTTPHost, ConfirmTimeout: s.confirm, CreateStreams: s.config.CreateStreams,
-		Ready: s.ready, Metrics: promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}), Logger: s.log,
+		Ready: s.parts.ready, Metrics: promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}), Logger: s.log,
 	})
 	if err == nil {
 		s.log.Info("serving HTTP", "http", s.web.URL())
@@ -171,27 +163,15 @@ func (s *serving) startEmbedded() (*embedded.Server, error) {
 	return server, nil
 }
 
-// runServices connects, adds the coordinator and the bridges to the group, and logs when they are ready.
-func (s *serving) runServices(ctx context.Context, group *errgroup.Group) (err error) {
+// connect waits for NATS, and returns the coordinator and the bridges.
+func (s *serving) connect(ctx context.Context) (_ []service, err error) {
 	if !s.embeds {
 		if s.js, err = s.nats.Await(ctx, "sagajet coordinator", s.log); err != nil {
-			return err
+			return nil, err
 		}
 		s.log.Info("connected to NATS", "nats", natsflags.Redact(s.js.Conn().ConnectedUrl()))
 	}
-	services, err := s.newServices(s.js)
-	if err != nil {
-		return err
-	}
-	s.services.Store(&services)
-	for _, service := range services {
-		group.Go(func() error { return service.run(ctx) })
-	}
-	logWhenReady(ctx, s.log.With("namespace", events.Namespace(s.nats.Namespace)), s.ready)
-	return nil
-}
-
-func (s *serving) newServices(js jetstream.JetStream) ([]service, error) {
+	js := s.js
 	c, err := coordinator.New(js, s.config)
 	if err != nil {
 		return nil, err
@@ -201,17 +181,4 @@ func (s *serving) newServices(js jetstream.JetStream) ([]service, error) {
 		err = s.web.Attach(js)
 	}
 	return append([]service{{name: "the coordinator", run: c.Run, ready: c.Serving, health: c.Health}}, bridges...), err
-}
-
-func (s *serving) ready() error {
-	services := s.services.Load()
-	if services == nil {
-		return errors.New("starting")
-	}
-	if s.embeds {
-		if err := s.server.Health(); err != nil {
-			return stall.New(stall.NATS, "%v", err)
-		}
-	}
-	return notReady(*services)
 }

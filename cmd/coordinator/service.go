@@ -3,10 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sagajet/sagajet/httpapi"
 	"github.com/sagajet/sagajet/internal/text/textfile"
@@ -23,8 +28,52 @@ type service struct {
 	health func() error
 }
 
-func notReady(services []service) error {
-	for _, s := range services {
+// supervisor runs the parts of a long-running command until one fails, or the command is told to stop.
+type supervisor struct {
+	log *slog.Logger
+	// services is nil until NATS has been reached.
+	services atomic.Pointer[[]service]
+}
+
+// run serves HTTP at once, if serveHTTP is set, so that probes are answered while connect waits for NATS.
+func (v *supervisor) run(stop context.Context, serveHTTP func(context.Context) error, connect func(context.Context) ([]service, error)) error {
+	group, ctx := errgroup.WithContext(stop)
+	if serveHTTP != nil {
+		group.Go(func() error { return serveHTTP(ctx) })
+	}
+	group.Go(func() error {
+		services, err := connect(ctx)
+		if err != nil {
+			return err
+		}
+		v.services.Store(&services)
+		for _, service := range services {
+			group.Go(func() error { return service.run(ctx) })
+		}
+		for v.ready() != nil {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-time.After(10 * time.Millisecond):
+			}
+		}
+		v.log.Info("ready")
+		return nil
+	})
+	if err := group.Wait(); err != nil && (stop.Err() == nil || !errors.Is(err, context.Canceled)) {
+		return err
+	}
+	v.log.Info("stopped")
+	return nil
+}
+
+// ready returns why a service is not ready, if one is not.
+func (v *supervisor) ready() error {
+	services := v.services.Load()
+	if services == nil {
+		return errors.New("starting")
+	}
+	for _, s := range *services {
 		if s.ready() {
 			continue
 		}
