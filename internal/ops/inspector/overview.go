@@ -133,7 +133,9 @@ func (o *overview) findCauses(ctx context.Context, c *client.Client, readOnly bo
 	})
 	o.Causes, o.MoreCauses = o.Causes[:min(len(o.Causes), mostCauses)], next != "" || len(o.Causes) > mostCauses
 	for i, found := range o.Causes {
-		query := url.Values{"status": {string(events.Stuck)}, "name": {found.Name}, "action": {found.At}, "code": {found.Code}}.Encode()
+		filter := url.Values{"status": {string(events.Stuck)}, "name": {found.Name}, "action": {found.At}, "code": {found.Code}}
+		maps.DeleteFunc(filter, func(_ string, values []string) bool { return values[0] == "" }) // an operation refuses an empty one
+		query := filter.Encode()
 		if found.Link = "./?" + query; !readOnly {
 			found.Retry = &button{
 				ID: fmt.Sprint("retry-cause-", i), Label: "Retry all", Method: http.MethodPost, URL: "v1/operations/retry?" + query, Body: "{}",
