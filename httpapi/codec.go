@@ -14,7 +14,7 @@ import (
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/record"
-	"github.com/sagajet/sagajet/internal/text/jsonx"
+	"github.com/sagajet/sagajet/internal/ops/report"
 	"github.com/sagajet/sagajet/internal/text/textfile"
 	"github.com/sagajet/sagajet/replay"
 )
@@ -74,11 +74,35 @@ func writeError(w http.ResponseWriter, err error) (status int) {
 }
 
 func writeJSON(w http.ResponseWriter, status int, value any) error {
-	body, err := jsonx.Marshal(value)
-	if err == nil {
-		write(w, status, "application/json", append(body, '\n'))
+	return stream(w, status, "application/json", func(body io.Writer) error { return report.WriteJSON(body, value) })
+}
+
+// stream sends the status with the first bytes of the body, so an error before those can still be the answer.
+// After them it breaks the connection, so that a part is not taken for the whole.
+func stream(w http.ResponseWriter, status int, contentType string, fill func(io.Writer) error) error {
+	body := &answerBody{w: w, status: status, contentType: contentType}
+	err := fill(body)
+	if err != nil && body.begun {
+		panic(http.ErrAbortHandler)
 	}
 	return err
+}
+
+type answerBody struct {
+	w           http.ResponseWriter
+	status      int
+	contentType string
+	begun       bool
+}
+
+func (b *answerBody) Write(p []byte) (int, error) {
+	if b.begun {
+		_, _ = b.w.Write(p) // the caller has gone
+	} else {
+		b.begun = true
+		write(b.w, b.status, b.contentType, p)
+	}
+	return len(p), nil
 }
 
 func write(w http.ResponseWriter, status int, contentType string, body []byte) {

@@ -101,16 +101,11 @@ func (a *api) export(w http.ResponseWriter, r *http.Request) error {
 	if err == nil && bare {
 		h, err = h.WithoutPayloads()
 	}
-	var file bytes.Buffer
-	if err == nil {
-		err = h.Export(&file)
-	}
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": events.IDKey(h.ID) + ".jsonl"}))
-	write(w, http.StatusOK, "application/x-ndjson", file.Bytes())
-	return nil
+	return stream(w, http.StatusOK, "application/x-ndjson", h.Export)
 }
 
 func (a *api) verifyAll(w http.ResponseWriter, r *http.Request) error {

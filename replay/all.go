@@ -89,7 +89,7 @@ func (b *batcher) next(ctx context.Context) (drafts []*draft, unreadable []Readi
 		case err != nil:
 			return err
 		default:
-			drafts, size = append(drafts, d), size+len(d.stored)
+			drafts, size = append(drafts, d), size+r.Size()
 		}
 		if more = len(drafts) >= batchSagas || size >= batchBytes; more {
 			return jet.ErrStop

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 	"github.com/sagajet/sagajet/internal/text/terminal"
 )
@@ -81,7 +82,11 @@ func (h *History) Export(w io.Writer) error {
 	for _, m := range entries {
 		out.entry(m)
 	}
-	out.own(h.Instance+":export:end", typeClosing, closing{h.stored, h.flushed, h.recorded})
+	end := closing{h.stored, h.flushed, h.recorded}
+	if h.state != nil {
+		end.State, out.steps = steplessSnapshotOf(h.state), h.state.Steps
+	}
+	out.own(h.Instance+":export:end", typeClosing, end)
 	return cmp.Or(out.err, out.w.Flush())
 }
 
@@ -89,7 +94,9 @@ func (h *History) Export(w io.Writer) error {
 type exporter struct {
 	w           *bufio.Writer
 	source, sum string
-	err         error
+	// steps are for the closing event, whose own list is empty. They are encoded one at a time, to save memory.
+	steps []*machine.Step
+	err   error
 }
 
 func (e *exporter) own(id, eventType string, data any) {
@@ -121,27 +128,35 @@ func (e *exporter) entry(m message) {
 
 func (e *exporter) write(event attributes) {
 	delete(event, attrSum)
-	e.sum = nextSum(e.sum, event)
+	e.sum = nextSum(e.sum, event, e.steps...)
 	event.set(attrSum, e.sum)
 	line, err := jsonx.Marshal(event)
 	if err == nil {
-		_, err = e.w.WriteString(terminal.Text(string(line)) + "\n")
+		err = jsonx.Splice(terminal.Escaping(e.w), append(line, '\n'), "steps", e.steps, func(step *machine.Step) ([]byte, error) {
+			return jsonx.Marshal(encoded(step))
+		})
 	}
 	e.err = cmp.Or(e.err, err)
 }
 
 // nextSum hashes an event as a JSON value, so that spacing, escapes and the order of keys may change. It catches
-// accidents, and is no signature.
-func nextSum(previous string, event attributes) string {
+// accidents, and is no signature. Steps, if any, fill the event's empty list of them.
+func nextSum(previous string, event attributes, steps ...*machine.Step) string {
 	values := make(map[string]any, len(event))
 	for name, raw := range event {
-		var value any
-		decoder := json.NewDecoder(bytes.NewReader(raw))
-		decoder.UseNumber()
-		_ = decoder.Decode(&value) // raw came out of a decoder or an encoder
-		values[name] = value
+		values[name] = decoded(raw)
 	}
 	canonical, _ := json.Marshal(values)
-	sum := sha256.Sum256(append(canonical, previous...))
-	return hex.EncodeToString(sum[:8])
+	sum := sha256.New()
+	_ = jsonx.Splice(sum, append(canonical, previous...), "steps", steps, func(step *machine.Step) ([]byte, error) {
+		return json.Marshal(decoded(encoded(step)))
+	}) // what was decoded can be encoded
+	return hex.EncodeToString(sum.Sum(nil)[:8])
+}
+
+func decoded(raw json.RawMessage) (value any) {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	_ = decoder.Decode(&value) // raw came out of a decoder or an encoder
+	return value
 }

@@ -38,7 +38,8 @@ type History struct {
 	// sent holds the saga's commands and lifecycle events, copies included. They are missing if inputsOnly is set.
 	sent       []message
 	inputsOnly bool
-	// stored is the state in the record, as a snapshot.
+	// state is the one in the record. A history from an export has its snapshot, stored, instead.
+	state  *machine.State
 	stored json.RawMessage
 	// flushed says that the coordinator had sent everything when the history was read.
 	flushed bool
@@ -70,8 +71,15 @@ type snapshot struct {
 	Steps []*machine.Step `json:"steps"`
 }
 
-func snapshotOf(state *machine.State) json.RawMessage {
-	data, _ := jsonx.Append(make([]byte, 0, 1024), snapshot{state, state.Steps}) // a state holds nothing that can fail to encode
+func snapshotOf(state *machine.State) json.RawMessage { return encoded(snapshot{state, state.Steps}) }
+
+// steplessSnapshotOf is for going through a large state a step at a time.
+func steplessSnapshotOf(state *machine.State) json.RawMessage {
+	return encoded(snapshot{state, []*machine.Step{}})
+}
+
+func encoded(part any) json.RawMessage {
+	data, _ := jsonx.Encode(part) // a state holds nothing that can fail to encode
 	return data
 }
 

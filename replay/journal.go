@@ -50,43 +50,72 @@ func (j *Journal) History(ctx context.Context, id string) (*History, error) {
 func (j *Journal) Inputs(ctx context.Context, id string) (*History, error) {
 	return j.read(ctx, id, func(d *draft) error {
 		d.inputsOnly = true
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(32)
-		for i := range d.inputs {
-			group.Go(func() error {
-				m, err := j.store.JournalMessage(ctx, d.inputs[i].seq)
-				if errors.Is(err, jetstream.ErrMsgNotFound) {
-					return nil
-				}
-				if err == nil {
-					d.inputs[i].subject, d.inputs[i].stored, d.inputs[i].body = m.Subject, m.Time, m.Data
-				}
-				return err
-			})
-		}
-		return group.Wait()
+		return nil
 	})
 }
 
-func (j *Journal) read(ctx context.Context, id string, fill func(*draft) error) (*History, error) {
-	if err := events.CheckID(id); err != nil {
+// fetch reads the inputs that a head lists. One that the journal lacks has no subject.
+func (j *Journal) fetch(ctx context.Context, head *record.Head) ([]message, error) {
+	applied, err := head.History(j.store.Source(ctx))
+	if err != nil {
 		return nil, err
 	}
+	inputs := make([]message, len(applied))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(32)
+	for i, a := range applied {
+		inputs[i] = message{seq: a.Seq, applied: a.At}
+		group.Go(func() error {
+			m, err := j.store.JournalMessage(ctx, a.Seq)
+			if errors.Is(err, jetstream.ErrMsgNotFound) {
+				return nil
+			}
+			if err == nil {
+				inputs[i].subject, inputs[i].stored, inputs[i].body = m.Subject, m.Time, m.Data
+			}
+			return err
+		})
+	}
+	return inputs, group.Wait()
+}
+
+func (j *Journal) head(ctx context.Context, id string) (jet.Entry, *record.Head, error) {
+	if err := events.CheckID(id); err != nil {
+		return jet.Entry{}, nil, err
+	}
+	entry, err := j.store.Head(ctx, id)
+	if err != nil {
+		return entry, nil, err
+	}
+	if entry.Revision == 0 {
+		return entry, nil, fmt.Errorf("%w: no saga has the id %q", client.ErrNotFound, id)
+	}
+	head, err := record.ReadHead(entry.Value)
+	return entry, head, err
+}
+
+func (j *Journal) read(ctx context.Context, id string, fill func(*draft) error) (*History, error) {
 	positions, _, err := j.store.Positions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r, err := j.store.Load(ctx, id)
+	entry, head, err := j.head(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if r == nil {
-		return nil, fmt.Errorf("%w: no saga has the id %q", client.ErrNotFound, id)
+	inputs, err := j.fetch(ctx, head)
+	if err != nil {
+		return nil, err
+	}
+	r, err := record.Load(entry.Value, entry.Revision, sharing(j.store.Source(ctx), j.store.Namespace, inputs))
+	if err != nil {
+		return nil, err
 	}
 	d, err := j.draft(ctx, r, positions)
 	if err != nil {
 		return nil, err
 	}
+	d.inputs = inputs
 	if err := fill(d); err != nil {
 		return nil, err
 	}
@@ -121,7 +150,7 @@ func (j *Journal) draft(ctx context.Context, r *record.Record, positions record.
 	h := &History{
 		ID: s.ID, Name: s.Name, Version: s.Version, Instance: s.Instance, plan: s.Plan(),
 		address: machine.Address{Namespace: j.store.Namespace, Partition: partition},
-		inputs:  make([]message, len(applied)), stored: snapshotOf(s), flushed: positions[partition].Seq >= r.LastSeq,
+		inputs:  make([]message, len(applied)), state: s, flushed: positions[partition].Seq >= r.LastSeq,
 	}
 	for i, a := range applied {
 		h.inputs[i] = message{seq: a.Seq, applied: a.At}
@@ -196,7 +225,9 @@ func (j *Journal) collect(ctx context.Context, drafts []*draft) error {
 	ns := j.store.Namespace
 	return jet.Scan(ctx, j.store.JournalStream(), jet.Range{Filter: ns.Prefix() + ">", From: max(first, 1)}, func(m jet.Message) error {
 		for _, in := range inputs[m.Seq] {
-			in.subject, in.stored, in.body = m.Subject, m.Time, m.Data
+			if in.subject == "" {
+				in.subject, in.stored, in.body = m.Subject, m.Time, m.Data
+			}
 		}
 		if route, _ := ns.Route(m.Subject); route.Kind == events.KindCommand || route.Kind == events.KindLifecycle {
 			id := eventID(m.Data)

@@ -19,7 +19,7 @@ func (h *History) WithoutPayloads() (*History, error) {
 		return nil, err
 	}
 	bare := *h
-	bare.stored, bare.recorded = nil, &Timeline{Entries: timeline.Entries, Total: timeline.Total}
+	bare.state, bare.stored, bare.recorded = nil, nil, &Timeline{Entries: timeline.Entries, Total: timeline.Total}
 	view, err := jsonx.Marshal(timeline.Saga)
 	if err == nil {
 		err = json.Unmarshal(withoutPayloads(view), &bare.recorded.Saga)

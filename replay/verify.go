@@ -53,13 +53,27 @@ func (h *History) Verify() error {
 			return d
 		}
 	}
-	if replayed := snapshotOf(state); !bytes.Equal(h.stored, replayed) {
-		if d := firstDifference("record", h.stored, replayed); d != nil {
-			d.Saga = h.ID
-			return d
-		}
+	if d := h.compareState(state); d != nil {
+		d.Saga = h.ID
+		return d
 	}
 	return h.checkLatestSent(state)
+}
+
+// compareState encodes whole states only if they may differ.
+func (h *History) compareState(replayed *machine.State) *Difference {
+	stored := h.stored
+	if h.state != nil {
+		sameStep := func(a, b *machine.Step) bool { return bytes.Equal(encoded(a), encoded(b)) }
+		if bytes.Equal(steplessSnapshotOf(h.state), steplessSnapshotOf(replayed)) && slices.EqualFunc(h.state.Steps, replayed.Steps, sameStep) {
+			return nil
+		}
+		stored = snapshotOf(h.state)
+	}
+	if whole := snapshotOf(replayed); !bytes.Equal(stored, whole) {
+		return firstDifference("record", stored, whole)
+	}
+	return nil
 }
 
 // rendering is a message that the replay would send after an entry.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -14,7 +15,7 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/internal/ops/natsflags"
-	"github.com/sagajet/sagajet/internal/text/jsonx"
+	"github.com/sagajet/sagajet/internal/ops/report"
 	"github.com/sagajet/sagajet/internal/text/terminal"
 	"github.com/sagajet/sagajet/replay"
 )
@@ -84,13 +85,10 @@ func (e *env) close() error {
 func (e *env) printf(format string, args ...any) { fmt.Fprintf(e.out, format+"\n", args...) }
 
 // printJSON prints a value on one line.
-func (e *env) printJSON(value any) error {
-	line, err := jsonx.Marshal(value)
-	if err == nil {
-		_, err = fmt.Fprintln(e.out, terminal.Text(string(line)))
-	}
-	return err
-}
+func (e *env) printJSON(value any) error { return report.WriteJSON(terminal.Escaping(e.out), value) }
+
+// holdingOneSaga is for a command that reads a whole saga. By default, garbage would grow as large again as the saga.
+func holdingOneSaga() { debug.SetGCPercent(25) }
 
 // remark prints a line that is not part of the result.
 func (e *env) remark(format string, args ...any) {

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"bytes"
+	"errors"
 	"os"
 )
 
@@ -21,6 +21,7 @@ Examples:
 }
 
 func (c *exportCmd) Run(e *env) error {
+	holdingOneSaga()
 	journal, err := e.journal()
 	if err != nil {
 		return err
@@ -35,9 +36,9 @@ func (c *exportCmd) Run(e *env) error {
 	if c.Output == "" || c.Output == "-" {
 		return h.Export(e.out)
 	}
-	var file bytes.Buffer
-	if err := h.Export(&file); err != nil {
+	file, err := os.OpenFile(c.Output, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(c.Output, file.Bytes(), 0o600)
+	return errors.Join(h.Export(file), file.Close())
 }

@@ -25,6 +25,7 @@ func (inspectCmd) Help() string {
 }
 
 func (c *inspectCmd) Run(e *env) error {
+	holdingOneSaga()
 	sagas, err := e.client()
 	if err != nil {
 		return err

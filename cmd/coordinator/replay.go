@@ -62,6 +62,7 @@ func (c *replayCmd) Run(e *env) (err error) {
 }
 
 func (c *replayCmd) history(e *env) (*replay.History, error) {
+	holdingOneSaga()
 	if c.From == "-" {
 		return replay.Load(stdin())
 	}

@@ -18,6 +18,9 @@ type Source struct {
 	// Page returns a page's value, or nil if it is missing.
 	Page func(key string) ([]byte, error)
 	Plan func(name, version string) (*plan.Plan, error)
+	// Omit, if set, is asked of each step, with the bytes that are loaded so far. If it says so, the step's large data
+	// and output are not read, and a note stands in for them. Such a record is only for showing.
+	Omit func(step, loadedBytes int) bool
 }
 
 // Load makes a whole record of a head's value.
@@ -110,6 +113,7 @@ func (l *loader) loadSteps() {
 			}
 			if all[step.Index] == nil {
 				l.keepExtras(step, extras.Inside("steps"))
+				l.omitIfAsked(step)
 				swap(l.resolve).apply(valuesOf(step, nil)...)
 				all[step.Index] = step
 			}
@@ -128,6 +132,17 @@ func (l *loader) keepExtras(step *machine.Step, ofList *jsonx.Extras) {
 		l.stepExtras = map[int]*jsonx.Extras{}
 	}
 	l.stepExtras[step.Index] = ofList.Inside(string(marshal(step)))
+}
+
+func (l *loader) omitIfAsked(step *machine.Step) {
+	if l.from.Omit == nil || !l.from.Omit(step.Index, l.blobs.size) {
+		return
+	}
+	omit := swap(func(json.RawMessage) json.RawMessage { return json.RawMessage(`"(left out, since the saga is large)"`) })
+	if step.Call != nil { // a loop's value is its list, which its items need
+		omit.apply(&step.Value)
+	}
+	omit.apply(&step.Output)
 }
 
 // Applied is one input in a saga's history.

@@ -94,7 +94,7 @@ func explain(err error) (status int, title string) {
 func (in *inspector) find(w http.ResponseWriter, r *http.Request) {
 	id := strings.TrimSpace(r.URL.Query().Get("id"))
 	w.Header().Set("Location", "./?search="+url.QueryEscape(id))
-	if _, err := in.Client.Get(r.Context(), id); err == nil {
+	if _, _, err := in.outline(r.Context(), id); err == nil {
 		w.Header().Set("Location", sagaLink(id))
 	}
 	w.WriteHeader(http.StatusSeeOther)

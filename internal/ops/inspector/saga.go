@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/ops/report"
 	"github.com/sagajet/sagajet/replay"
@@ -43,14 +44,18 @@ type debt struct {
 }
 
 func (in *inspector) saga(r *http.Request, f *frame) error {
-	s, err := in.Client.Get(r.Context(), r.URL.Query().Get("id"))
+	s, large, err := in.outline(r.Context(), r.URL.Query().Get("id"))
 	if err != nil {
 		return err
 	}
 	p := &sagaPage{Saga: s, API: "v1/sagas/" + url.PathEscape(s.ID)}
 	at, _ := strconv.Atoi(r.URL.Query().Get("at")) // anything else means the present
-	err = p.addHistory(r.Context(), in, at)
-	if errors.Is(err, replay.ErrTrimmed) || errors.Is(err, replay.ErrDamaged) || errors.Is(err, record.ErrDamaged) {
+	if large {
+		err = errLarge
+	} else {
+		err = p.addHistory(r.Context(), in, at)
+	}
+	if large || errors.Is(err, replay.ErrTrimmed) || errors.Is(err, replay.ErrDamaged) || errors.Is(err, record.ErrDamaged) {
 		p.NoHistory, p.Graph = err.Error(), flatGraph(s)
 	} else if err != nil {
 		return err
@@ -73,6 +78,21 @@ func (in *inspector) saga(r *http.Request, f *frame) error {
 	p.Payloads = p.Steps[:min(len(p.Steps), mostSteps)]
 	f.Title, f.Page = s.ID, p
 	return nil
+}
+
+var errLarge = errors.New("this saga holds too much data to be replayed for a page: `coordinator replay` shows its timeline")
+
+// outline reads a saga in bounded memory, since the inspector shares a process with a coordinator.
+func (in *inspector) outline(ctx context.Context, id string) (s *client.Saga, large bool, err error) {
+	if in.Journal == nil || events.CheckID(id) != nil {
+		s, err = in.Client.Get(ctx, id)
+		return s, false, err
+	}
+	journal, err := in.Journal(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	return journal.Outline(ctx, id)
 }
 
 func (p *sagaPage) addHistory(ctx context.Context, in *inspector, at int) error {

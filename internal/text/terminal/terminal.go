@@ -2,6 +2,7 @@
 package terminal
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -99,4 +100,17 @@ func (p Painter) Paint(style Style, text string) string {
 		return text
 	}
 	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
+}
+
+// Escaping returns a writer that passes each write, which must be whole UTF-8, through Text. A final newline is kept.
+func Escaping(w io.Writer) io.Writer { return escaping{w} }
+
+type escaping struct{ w io.Writer }
+
+func (e escaping) Write(p []byte) (int, error) {
+	line := bytes.TrimSuffix(p, []byte("\n"))
+	if _, err := io.WriteString(e.w, Text(string(line))+string(p[len(line):])); err != nil {
+		return 0, err
+	}
+	return len(p), nil
 }
