@@ -33,8 +33,8 @@ func (j *job) attempt(run, poll int) (Answer, error) {
 	return answer, j.release(run, token, &answer, poll)
 }
 
-// certain reports whether the answer tells of an effect, which no other attempt can take back.
-func (a *Answer) certain() bool {
+// provesEffect reports whether the answer tells of an effect, which no other attempt can take back.
+func (a *Answer) provesEffect() bool {
 	return a.Outcome == events.Succeeded && (a.Found || a.Output != nil)
 }
 
@@ -46,7 +46,7 @@ func (j *job) release(run int, token uint64, answer *Answer, poll int) error {
 		if c := j.rec.call(run); c != nil && j.rec.Instance == j.cmd.Instance && j.revision != 0 {
 			if c.Claim == token {
 				c.Claim, c.Until = 0, 0
-			} else if !answer.certain() {
+			} else if !answer.provesEffect() {
 				return errClaimLost
 			}
 			c.apply(answer, poll)
@@ -61,8 +61,8 @@ func (j *job) release(run int, token uint64, answer *Answer, poll int) error {
 	return errClaimLost
 }
 
-// unstored deals with an attempt whose answer is not in the record.
-func (j *job) unstored(err error) (Reply, error) {
+// answerUnstored deals with an attempt whose answer is not in the record.
+func (j *job) answerUnstored(err error) (Reply, error) {
 	if errors.Is(err, errClaimLost) {
 		return Reply{Again: busyDelay}, nil
 	}
@@ -124,7 +124,8 @@ func (j *job) invoke(ctx context.Context, run int, tx any) (answer Answer) {
 	handler := j.action.Do
 	in := &Invocation{Request: j.req, Undoing: run != forward, Polling: c.Outcome == events.Pending, State: c.State, Tx: tx}
 	if in.Undoing {
-		if handler = j.undo; !c.Blind {
+		handler = j.undo
+		if !c.Blind {
 			in.Output = j.rec.Do.Output
 		}
 	}
@@ -135,7 +136,8 @@ func (j *job) invoke(ctx context.Context, run int, tx any) (answer Answer) {
 	}
 	if answer.Outcome == events.Retry && answer.Error.Code == events.CodeError && ctx.Err() != nil {
 		// The handler did not go wrong: we interrupted it.
-		if answer.Error.Code = events.CodeUnavailable; errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		answer.Error.Code = events.CodeUnavailable
+		if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 			answer.Error.Code = events.CodeTimeout
 		}
 	}
@@ -152,7 +154,8 @@ func (a *Answer) fit(undoing bool) {
 			a.Output = nil
 			return
 		}
-		if a.Found = false; len(a.Output) == 0 {
+		a.Found = false
+		if len(a.Output) == 0 {
 			a.Output = []byte("null")
 		}
 		if err := events.CheckPayload("the output", a.Output); errors.Is(err, events.ErrLimit) {
@@ -167,7 +170,8 @@ func (a *Answer) fit(undoing bool) {
 			fail(events.CodeLimitExceeded, err)
 		}
 	default:
-		if a.Output = nil; a.Error == nil {
+		a.Output = nil
+		if a.Error == nil {
 			a.Error = &events.Error{Code: events.CodeError}
 		}
 		a.Error = a.Error.Fit()

@@ -1,7 +1,3 @@
-// Package guard holds the rules that give each step its effect at most once, and undo it exactly when it happened.
-//
-// The rules block on a Store, a Clock and the handlers, and on nothing else. They start no goroutine, read no real
-// time and hold no lock, so a simulator can run them as coroutines.
 package guard
 
 import (
@@ -119,7 +115,7 @@ func (g *Guard) Handle(ctx context.Context, req *Request) Reply {
 		return j.unguarded()
 	}
 	j.key = g.config.Prefix + Key(j.cmd.Saga, j.cmd.Step)
-	return j.guarded()
+	return j.applyRules()
 }
 
 // HandleEncoded is Handle from one message of the journal to another. The result is nil if there is none to send.

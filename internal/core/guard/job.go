@@ -12,10 +12,10 @@ import (
 // maxTries bounds how often one message loses a race for its record.
 const maxTries = 32
 
-// errAgain says that the job changed its record, and the rules should look at it anew.
-var errAgain = errors.New("look again")
+// errDecideAgain says that the job changed its record, and the rules should look at it anew.
+var errDecideAgain = errors.New("the record changed, so the rules apply again")
 
-// job is the handling of one message.
+// job holds one message, its action, and its record as last read or changed.
 type job struct {
 	*Config
 	ctx    context.Context
@@ -32,9 +32,9 @@ type job struct {
 	dirty bool
 }
 
-// guarded applies the rules until one of them holds for a record that did not change meanwhile. A rule may answer from
+// applyRules applies the rules until one of them holds for a record that did not change meanwhile. A rule may answer from
 // a read alone only with what stays true, since the read may be stale; whatever else it says, it writes first.
-func (j *job) guarded() Reply {
+func (j *job) applyRules() Reply {
 	var err error
 	// A step's first command is nearly always the first to touch its record, so it writes without reading.
 	if j.req.Phase != events.PhaseDo || j.cmd.Poll > 0 || j.cmd.Round > 0 {
@@ -46,7 +46,7 @@ func (j *job) guarded() Reply {
 		case err == nil:
 			return reply
 		case try == maxTries:
-		case errors.Is(err, errAgain):
+		case errors.Is(err, errDecideAgain):
 			err, j.now = nil, j.Clock.Now()
 		case errors.Is(err, ErrConflict):
 			err, j.now = j.load(j.ctx), j.Clock.Now()
@@ -61,9 +61,9 @@ func (j *job) decide() (Reply, error) {
 		j.dirty = true
 	}
 	if j.rec.Instance != j.cmd.Instance {
-		return j.foreign(), nil
+		return j.answerReusedID(), nil
 	}
-	j.reap(&j.rec.Do)
+	j.expireClaim(&j.rec.Do)
 	switch j.req.Phase {
 	case events.PhaseUndo:
 		return j.compensate()
@@ -74,8 +74,8 @@ func (j *job) decide() (Reply, error) {
 	}
 }
 
-func (j *job) reap(c *call) {
-	if c.reap(events.At(j.now)) {
+func (j *job) expireClaim(c *call) {
+	if c.expireClaim(events.At(j.now)) {
 		j.dirty = true
 	}
 }
@@ -116,7 +116,7 @@ func (j *job) save(ctx context.Context) error {
 	return err
 }
 
-// commit gives a reply once the record that it rests on is stored.
+// commit stores the record if it has changed, and returns the reply, which may be sent only if there is no error.
 func (j *job) commit(reply Reply) (Reply, error) {
 	if !j.dirty {
 		return reply, nil

@@ -94,8 +94,8 @@ func decodeRecord(value []byte) (record, error) {
 
 func (c *call) settled() bool { return c.Outcome != "" && c.Outcome != events.Pending }
 
-// reap removes a dead claim, and reports whether there was one.
-func (c *call) reap(now events.Millis) bool {
+// expireClaim removes a dead claim, and reports whether there was one.
+func (c *call) expireClaim(now events.Millis) bool {
 	if c.Claim == 0 || now < c.Until {
 		return false
 	}

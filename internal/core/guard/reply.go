@@ -62,7 +62,7 @@ func (j *job) stored(c *call) Reply {
 	return reply
 }
 
-// behind leaves the answer to the holder of a call's claim. The message comes back in case that holder is dead.
-func (j *job) behind(c *call) Reply {
+// awaitClaim leaves the answer to the holder of a call's claim. The message comes back in case that holder is dead.
+func (j *job) awaitClaim(c *call) Reply {
 	return Reply{Again: max(c.Until.Time().Sub(j.now), time.Millisecond)}
 }

@@ -17,16 +17,16 @@ func (j *job) command() (Reply, error) {
 	case rec.Forgotten:
 		return j.commit(j.guardExpired())
 	case c.Claim != 0 && c.Outcome != events.Succeeded:
-		return j.behind(c), nil
+		return j.awaitClaim(c), nil
 	case retried:
 		c.retryAs(j.cmd.Round)
 		rec.Closed, j.dirty = "", true
 	}
-	return j.advance(forward, j.cmd.FirstSent)
+	return j.answerCall(forward, j.cmd.FirstSent)
 }
 
-// advance answers the message's own call from the record if it can, and from the handler if not.
-func (j *job) advance(run int, firstSent events.Millis) (Reply, error) {
+// answerCall answers the message's own call from the record if it can, and from the handler if not.
+func (j *job) answerCall(run int, firstSent events.Millis) (Reply, error) {
 	c := j.rec.call(run)
 	if c.Outcome == "" && c.Unknown && j.keyExpired(firstSent) {
 		c.apply(&Answer{Outcome: events.Failed, Error: j.keyExpiredError()}, 0)
@@ -37,15 +37,16 @@ func (j *job) advance(run int, firstSent events.Millis) (Reply, error) {
 	}
 	answer, err := j.attempt(run, j.cmd.Poll)
 	switch {
-	case err != nil && answer.certain():
-		// It is so, whether or not it could be stored. The compensation will bring the output back.
+	case err != nil && answer.provesEffect():
+		// The effect happened, so it is reported though it could not be stored. A compensation will carry the output.
 		reply := j.reply(events.Succeeded)
-		if reply.Result.Output = answer.Output; run != forward {
+		reply.Result.Output = answer.Output
+		if run != forward {
 			reply = j.stored(&call{Outcome: events.Succeeded, Found: true, Blind: c.Blind, StillPending: c.StillPending})
 		}
 		return reply, nil
 	case err != nil:
-		return j.unstored(err)
+		return j.answerUnstored(err)
 	case answer.Outcome == events.Retry && !j.rec.call(run).settled():
 		return j.retryAfter(&answer), nil
 	}
@@ -143,9 +144,9 @@ func (j *job) settleForward() (Reply, error) {
 	answer, err := j.attempt(forward, j.rec.Do.Poll)
 	switch {
 	case err != nil:
-		return j.unstored(err)
+		return j.answerUnstored(err)
 	case j.rec.Do.settled():
-		return Reply{}, errAgain
+		return Reply{}, errDecideAgain
 	case answer.Outcome == events.Retry:
 		return j.retryAfter(&answer), nil
 	}
@@ -162,13 +163,13 @@ func (j *job) beginRun() (Reply, error) {
 		Round: undo.Round, Blind: undo.Blind || rec.Do.Outcome != events.Succeeded, StillPending: rec.Do.Outcome == events.Pending,
 	})
 	j.dirty = true
-	return j.advance(undo.Run, undo.FirstSent)
+	return j.answerCall(undo.Run, undo.FirstSent)
 }
 
 func (j *job) continueRun() (Reply, error) {
 	undo := j.cmd.Undo
 	run := j.rec.call(undo.Run)
-	j.reap(run)
+	j.expireClaim(run)
 	switch {
 	case run.Outcome == events.Succeeded:
 		return j.commit(j.stored(run))
@@ -177,16 +178,16 @@ func (j *job) continueRun() (Reply, error) {
 	case undo.Round < run.Round:
 		return j.reply(events.Refused), nil
 	case run.Claim != 0:
-		return j.behind(run), nil
+		return j.awaitClaim(run), nil
 	case undo.Round > run.Round:
 		run.retryAs(undo.Round)
 		j.dirty = true
 	}
-	return j.advance(undo.Run, undo.FirstSent)
+	return j.answerCall(undo.Run, undo.FirstSent)
 }
 
-// foreign answers a saga whose id another one used before it. The record is the other's, and stays as it is.
-func (j *job) foreign() Reply {
+// answerReusedID answers a saga whose id another one used before it. The record is the other's, and stays as it is.
+func (j *job) answerReusedID() Reply {
 	j.rec = record{}
 	// The record may have taken the place of this saga's own, which was pruned.
 	lost := j.forgotten(j.cmd.FirstSent) || (j.req.Phase == events.PhaseUndo && j.cmd.Undo.Output != nil)
@@ -207,7 +208,8 @@ func (j *job) unguarded() Reply {
 		return j.finding(events.Unknown)
 	}
 	c := &j.rec.Do
-	if c.Unknown = j.cmd.Attempt > 1; j.cmd.Poll > 0 {
+	c.Unknown = j.cmd.Attempt > 1
+	if j.cmd.Poll > 0 {
 		c.Outcome, c.State = events.Pending, j.cmd.State
 	}
 	w := j.watch(forward, 0)

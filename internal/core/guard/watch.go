@@ -12,7 +12,7 @@ import (
 // defaultTimeout stands in for a command that names none.
 const defaultTimeout = 30 * time.Second
 
-// watch looks after a running handler with one timer: it renews the claim, and interrupts the handler in the end.
+// watch renews the claim of a running handler, and cancels its context once its timeout and linger have passed.
 type watch struct {
 	*Config
 	ctx      context.Context
@@ -26,7 +26,7 @@ type watch struct {
 	token uint64
 }
 
-// watch begins to look after a handler. A token of zero means that there is no claim.
+// watch starts the timer for a handler that is about to run. A token of zero means that there is no claim.
 func (j *job) watch(run int, token uint64) *watch {
 	timeout := defaultTimeout
 	if j.cmd.TimeoutMillis > 0 {
@@ -47,7 +47,7 @@ func (w *watch) arm(now time.Time) Timer {
 	return w.Clock.AfterFunc(wait, w.tick)
 }
 
-// stop ends the watch. A later timer than the first is left to find that out.
+// stop ends the watch. Only the first timer is stopped; a later one fires, and does nothing.
 func (w *watch) stop() {
 	w.stopped.Store(true)
 	w.first.Stop()
