@@ -71,12 +71,8 @@ func New(config Config) *Engine {
 	config.MaxTracked = cmp.Or(config.MaxTracked, 150_000)
 	config.Horizon = cmp.Or(config.Horizon, 10*time.Minute)
 	e := &Engine{Config: config, slots: map[string]*slot{}, definitions: map[string]*lookup{}, commandPrefix: config.Namespace.Command("")}
-	e.read = config.Positions[config.Owned[0]]
-	for _, partition := range config.Owned {
-		if config.Positions[partition].Seq < e.read.Seq {
-			e.read = config.Positions[partition]
-		}
-	}
+	behind := slices.MinFunc(config.Owned, func(a, b int) int { return cmp.Compare(e.Positions[a].Seq, e.Positions[b].Seq) })
+	e.read = e.Positions[behind]
 	e.saved = e.read
 	return e
 }
