@@ -138,7 +138,7 @@ func (c *Client) Preview(ctx context.Context, op OperateRequest) (*Saga, error) 
 	if refusal := r.Saga.Apply(&machine.Input{Saga: op.ID, Stored: now, Operation: operation}, events.At(now)).Refusal; refusal != nil {
 		return nil, refusalError(refusal)
 	}
-	return viewSaga(r.Saga), nil
+	return View(r.Saga), nil
 }
 
 // Cancel makes a saga roll back. It is refused once the saga has completed, or has passed its pivot.

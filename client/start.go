@@ -122,7 +122,7 @@ func (c *Client) ask(ctx context.Context, r *request.Request) (Result, error) {
 	case verdict.Refusal != nil:
 		return result, refusalError(verdict.Refusal)
 	case verdict.Record != nil:
-		result.Confirmed, result.Created, result.Saga = true, verdict.Record.FirstSeq == verdict.Seq, viewSaga(verdict.Record.Saga)
+		result.Confirmed, result.Created, result.Saga = true, verdict.Record.FirstSeq == verdict.Seq, View(verdict.Record.Saga)
 	}
 	return result, nil
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/plan"
-	"github.com/sagajet/sagajet/internal/view"
 )
 
 func summarize(s *machine.State) Summary {
@@ -18,9 +17,9 @@ func summarize(s *machine.State) Summary {
 	}
 }
 
-func init() { view.Saga = func(s *machine.State) any { return viewSaga(s) } }
-
-func viewSaga(s *machine.State) *Saga {
+// View shows a state of the machine. It is for sagajet's own replay and test kit: the argument's type is internal, and
+// other programs cannot make one.
+func View(s *machine.State) *Saga {
 	saga := &Saga{Summary: summarize(s), Input: s.Input, Output: s.Output, Steps: make([]Step, 0, len(s.Steps))}
 	blocked := s.Repairable()
 	for _, step := range s.Steps[1:] {
