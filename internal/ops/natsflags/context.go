@@ -13,8 +13,8 @@ import (
 	"github.com/sagajet/sagajet/internal/text/textfile"
 )
 
-// contextFile is a context as the nats tool saves it. It is read here, since the natscontext module can only connect
-// with a whole context, and cannot say what one holds or let a flag replace a part.
+// contextFile is a context as the nats tool saves it. It is read here, since orbit.go's natscontext can only connect
+// with a whole context, and jsm.go's runs other programs for some values and reads only plain UTF-8.
 type contextFile struct {
 	URL         string `json:"url"`
 	User        string `json:"user"`
