@@ -42,7 +42,7 @@ func TestLookingAtALargeSagaTakesBoundedMemory(t *testing.T) {
 	}
 	t.Parallel()
 	site, program := sagarun.New(t), proctest.Program(t, "coordinator")
-	stop := site.Coordinate(`{name: big, output: done, steps: [{name: each, for_each: "${input}", concurrency: 16, do: work.fill}]}`)
+	stop := site.Coordinate(`{name: big, steps: [{name: each, for_each: "${input}", concurrency: 16, do: work.fill}]}`)
 	site.Serve("work", participant.Action[int, string]{Name: "fill", Unguarded: true, Do: func(_ context.Context, call participant.Call[int]) (string, error) {
 		return fmt.Sprint(call.Key, strings.Repeat("x", 200<<10)), nil
 	}})

@@ -176,7 +176,10 @@ func (t *turn) durationOf(node *plan.Node, s *scope, field string) (time.Duratio
 func (t *turn) complete(root *Step) {
 	if t.plan.Output == nil {
 		// The steps keep their outputs, so a default that is too large is no reason to undo a saga that went well.
-		if output, _ := t.outputOf(root); fits(output) {
+		t.cutLists = true
+		output, _ := t.outputOf(root)
+		t.cutLists = false
+		if fits(output) {
 			t.Output = output
 		}
 	} else {

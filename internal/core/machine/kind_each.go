@@ -37,7 +37,7 @@ func (eachKind) drive(t *turn, group *Step) bool {
 }
 
 func (eachKind) output(s *State, group *Step) json.RawMessage {
-	return joinList(group.Next, func(i int) json.RawMessage {
+	return s.joinList(group.Next, func(i int) json.RawMessage {
 		output, _ := s.outputOf(s.Step(group.Name + "[" + strconv.Itoa(i) + "]"))
 		return output
 	})

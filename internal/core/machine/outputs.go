@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/expr"
 	"github.com/sagajet/sagajet/internal/core/plan"
 )
@@ -101,7 +102,7 @@ func (s *scope) collect(wantError bool, node *plan.Node, loops []*plan.Node, suf
 		return s.collect(wantError, node, loops[1:], suffix+"["+strconv.Itoa(loop.Next-1)+"]")
 	}
 	present := !wantError
-	list := joinList(loop.Next, func(i int) json.RawMessage {
+	list := s.joinList(loop.Next, func(i int) json.RawMessage {
 		raw, ok := s.collect(wantError, node, loops[1:], suffix+"["+strconv.Itoa(i)+"]")
 		present = present || ok
 		return raw
@@ -109,9 +110,12 @@ func (s *scope) collect(wantError bool, node *plan.Node, loops []*plan.Node, suf
 	return list, present
 }
 
-func joinList(size int, element func(int) json.RawMessage) json.RawMessage {
+func (s *State) joinList(size int, element func(int) json.RawMessage) json.RawMessage {
 	list := json.RawMessage{'['}
 	for i := range size {
+		if s.cutLists && len(list) > events.MaxPayloadBytes {
+			break
+		}
 		if i > 0 {
 			list = append(list, ',')
 		}

@@ -69,6 +69,8 @@ type State struct {
 	byName  map[string]*Step
 	leaves  int
 	values  map[string]*expr.Value
+	// cutLists is set while an output is built that is wanted only if it fits, so a list may end once it is too large.
+	cutLists bool
 	// spent is what expressions have cost for the current input.
 	spent int
 }
