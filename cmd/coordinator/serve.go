@@ -33,7 +33,7 @@ type serveCmd struct {
 	Listen        string   `env:"SAGAJET_LISTEN" placeholder:"HOST:PORT" help:"Where the embedded server listens. The default is 127.0.0.1:4222. Off loopback it needs --user and --password, or --token."`
 	Replicas      int      `env:"SAGAJET_REPLICAS" placeholder:"N" help:"Copies of each stream of a new installation. The default is 1."`
 	Partitions    int      `env:"SAGAJET_PARTITIONS" placeholder:"N" help:"Partitions of a new installation, which coordinators share. The default is 8."`
-	MaxBytes      byteSize `env:"SAGAJET_MAX_BYTES" placeholder:"SIZE" help:"The size limit of a new journal, and that of the state. The default is 4GiB."`
+	MaxBytes      byteSize `env:"SAGAJET_MAX_BYTES" placeholder:"SIZE" help:"The size limit of a new journal, and that of the state. The default is 4GiB, or with the embedded server a sixth of the disk's free space."`
 	Retention     span     `env:"SAGAJET_RETENTION" placeholder:"DURATION" help:"How long ended sagas and the journal are kept. The default is 7d."`
 	CreateStreams *bool    `env:"SAGAJET_CREATE_STREAMS" negatable:"" help:"Make a stream for each subject of 'on' or 'emit' that has none. The default on the embedded server."`
 	ID            string   `env:"SAGAJET_ID" placeholder:"NAME" help:"This coordinator's own name, under which a restart gets its partitions back at once."`
@@ -158,7 +158,7 @@ func (s *serving) startEmbedded() (*embedded.Server, error) {
 	case err != nil:
 		return nil, err
 	}
-	s.js = server.JetStream()
+	s.js, s.config.MaxBytes = server.JetStream(), cmp.Or(s.config.MaxBytes, server.MaxBytes())
 	s.log.Info("running an embedded NATS server", "nats", natsflags.Redact(server.URL()), "data", config.Dir)
 	return server, nil
 }
