@@ -108,6 +108,11 @@ func TestDroppedSagasStayDroppedWhenACrashBringsTheirHeadsBack(t *testing.T) {
 			if !floor {
 				_, err = site.Client.Operate(site.Ctx, client.OperateRequest{ID: "0", Verb: events.VerbAbandon})
 				must(t, err)
+				s := site.Store()
+				awaitApplied(site.Site, s)
+				if msg, err := s.JournalStream().GetLastMsgForSubject(site.Ctx, s.Namespace.Command("work")); err == nil {
+					t.Errorf("a command was sent: %s", msg.Data)
+				}
 			}
 			if refunds.Load() > 0 {
 				t.Errorf("%d steps of completed sagas were refunded", refunds.Load())
@@ -116,16 +121,21 @@ func TestDroppedSagasStayDroppedWhenACrashBringsTheirHeadsBack(t *testing.T) {
 	}
 }
 
-// deleteWithNoFloor drops sagas as the first release did.
-func deleteWithNoFloor(site *sagarun.Site, sagas int) {
-	s := site.Store()
+// awaitApplied returns the journal's last sequence, once the position has passed it.
+func awaitApplied(site *sagarun.Site, s *store.Store) uint64 {
 	info, err := s.JournalInfo(site.Ctx)
 	must(site.T, err)
 	natstest.Eventually(site.T, "the journal is applied", func() bool {
 		applied, _ := s.Applied(site.Ctx)
-		return applied > info.State.LastSeq-1
+		return applied >= info.State.LastSeq
 	})
-	must(site.T, s.JournalStream().Purge(site.Ctx, jetstream.WithPurgeSequence(info.State.LastSeq)))
+	return info.State.LastSeq
+}
+
+// deleteWithNoFloor drops sagas as the first release did.
+func deleteWithNoFloor(site *sagarun.Site, sagas int) {
+	s := site.Store()
+	must(site.T, s.JournalStream().Purge(site.Ctx, jetstream.WithPurgeSequence(awaitApplied(site, s))))
 	for i := range sagas {
 		entry, err := s.State.Get(site.Ctx, record.Key(strconv.Itoa(i)))
 		must(site.T, err, s.State.Delete(site.Ctx, entry.Revision))
