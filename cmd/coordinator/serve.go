@@ -176,7 +176,7 @@ func (s *serving) connect(ctx context.Context) (_ []service, err error) {
 	if err != nil {
 		return nil, err
 	}
-	bridges, err := s.bridgeFlags.services(js, s.nats.Namespace, s.log)
+	bridges, err := s.services(js, s.nats.Namespace, s.log)
 	if err == nil && s.web != nil {
 		err = s.web.Attach(js)
 	}
