@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/sagajet/sagajet/bus"
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/coordinator"
@@ -76,7 +78,12 @@ func TestSubscriberIsToldOfEventsThatRetentionTookFromIt(t *testing.T) {
 	subscriber, err := bus.Subscribe(site.Ctx, site.JS, bus.Subscription{Name: "ends", Subject: events.Namespace("").Lifecycle("*", "*"), Logger: site.Log})
 	must(t, err)
 	site.Run("quick", "s", nil)
-	awaitKeys(site, site.Store(), record.Heads, 0)
+	s := site.Store()
+	awaitKeys(site, s, record.Heads, 0)
+	natstest.Eventually(t, "the unread event is trimmed", func() bool {
+		_, err := s.JournalStream().GetLastMsgForSubject(site.Ctx, s.Namespace.Lifecycle("*", "*"))
+		return errors.Is(err, jetstream.ErrMsgNotFound)
+	})
 
 	var told atomic.Bool
 	subscriber.OnLoss = func() { told.Store(true) }
@@ -120,7 +127,7 @@ func TestEverySleeperThatWasAcceptedCanBeCancelled(t *testing.T) {
 	})
 	inParallel(accepted, 32, func(i int) {
 		result, err := site.Client.Cancel(site.Ctx, strconv.Itoa(i), strings.Repeat("why ", 100))
-		if err != nil || result.Saga.Status != events.Compensated {
+		if err != nil || !result.Confirmed || result.Saga.Status != events.Compensated {
 			t.Errorf("cancelling saga %d of %d gives %+v and %v", i, accepted, result, err)
 		}
 	})
@@ -171,7 +178,7 @@ func TestFanOutThatWaitsForRoomCanBeAbandoned(t *testing.T) {
 		return err == nil && jet.Fullness(info) > 0.7
 	})
 	result, err := site.Client.Operate(site.Ctx, client.OperateRequest{ID: "fan", Verb: events.VerbAbandon})
-	if err != nil || result.Saga.Status != events.Abandoned {
+	if err != nil || !result.Confirmed || result.Saga.Status != events.Abandoned {
 		t.Errorf("abandoning gives %+v and %v", result, err)
 	}
 }

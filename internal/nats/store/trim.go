@@ -59,8 +59,11 @@ func (u *upkeep) trim(ctx context.Context) error {
 
 // tellOfLoss does not hold the trim up if it fails, or one consumer could fill the journal.
 func (u *upkeep) tellOfLoss(ctx context.Context, subscriber *jetstream.ConsumerInfo) {
-	if noted, err := jet.NoteLoss(ctx, u.JS, subscriber); noted || err != nil {
-		u.log.Warn("a subscriber loses events that it has not read within the retention", "subscription", subscriber.Name, "cause", err)
+	switch noted, err := jet.NoteLoss(ctx, u.JS, subscriber); {
+	case err != nil:
+		u.log.Error("a subscriber loses unread events, and cannot be told", "subscription", subscriber.Name, "cause", err)
+	case noted:
+		u.log.Warn("a subscriber loses events that it has not read within the retention", "subscription", subscriber.Name)
 	}
 }
 
