@@ -27,6 +27,8 @@ const (
 	transfersPerSecond = 12
 	// maxOffered bounds the transfers that are being offered while none is accepted.
 	maxOffered = 48
+	// maxOpen slows the load down on a machine that cannot keep up.
+	maxOpen    = 120
 	largeBytes = 24 << 10
 )
 
@@ -66,7 +68,11 @@ func (w *world) startLoad() (stop func()) {
 		var offers errgroup.Group
 		offers.SetLimit(maxOffered)
 		dice := rand.New(rand.NewPCG(*seed, 1))
-		for n := 0; pause(ctx, time.Second/transfersPerSecond); n++ {
+		for pause(ctx, time.Second/transfersPerSecond) {
+			if open, _ := w.book.toRead(); len(open) >= maxOpen {
+				continue
+			}
+			n := w.book.size()
 			id := fmt.Sprint("t-", n)
 			t := w.book.add(id, drawOrder(id, dice))
 			offers.Go(func() error {
@@ -159,8 +165,8 @@ func (w *world) repeatStarts(ctx context.Context) error {
 // A noise saga sends its input to a participant many times, so it takes much of the journal and little of the state.
 const noiseCopies, noiseBytes = 32, 16 << 10
 
-func (w *world) runNoise(ctx context.Context) error {
-	ctx, cancel := jet.Bounded(ctx)
+func (w *world) runNoise(ctx context.Context, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	input := map[string]any{"copies": make([]int, noiseCopies), "padding": strings.Repeat("x", noiseBytes)}
 	_, err := w.client.Run(ctx, client.StartRequest{Name: "noise", Input: input})
@@ -170,7 +176,7 @@ func (w *world) runNoise(ctx context.Context) error {
 // steadyNoise sends the store's size through the journal in about twenty seconds.
 func (w *world) steadyNoise(ctx context.Context) error {
 	for pause(ctx, 1500*time.Millisecond) {
-		_ = w.runNoise(ctx) // nothing depends on it
+		_ = w.runNoise(ctx, natstest.Patience) // nothing depends on it
 	}
 	return nil
 }
@@ -178,7 +184,7 @@ func (w *world) steadyNoise(ctx context.Context) error {
 // crowd sends the store's size through the journal as fast as it goes, or as much as is accepted.
 func (w *world) crowd() {
 	for range storeBytes / (noiseCopies * noiseBytes) {
-		if w.runNoise(w.t.Context()) != nil {
+		if w.runNoise(w.t.Context(), jet.RequestTimeout) != nil {
 			return
 		}
 	}

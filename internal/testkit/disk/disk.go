@@ -132,7 +132,10 @@ func (d *Disk) do(request func() syscall.Errno) syscall.Errno {
 
 func (d *Disk) sync(n *node) syscall.Errno {
 	// A sync takes about as long as a fast disk's, so that a coordinator measures it and groups its writes.
-	time.Sleep(100 * time.Microsecond)
+	// It spins, since on a busy machine the shortest sleep takes milliseconds.
+	for began := time.Now(); time.Since(began) < 60*time.Microsecond; {
+		continue
+	}
 	return d.do(func() syscall.Errno {
 		if (d.moment == BeforeASync && len(n.unsynced) > 0) || (d.moment == AfterARemoval && n.exposed) {
 			d.switchOff()
