@@ -4,6 +4,9 @@ package disk
 
 import (
 	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
 	"sync"
 	"syscall"
 	"testing"
@@ -45,7 +48,20 @@ func (d *Disk) mount() (err error) {
 		EntryTimeout: &cached, AttrTimeout: &cached,
 		MountOptions: fuse.MountOptions{Name: "testdisk", DirectMount: true, DisableXAttrs: true},
 	})
+	keepDeviceFromChildren()
 	return err
+}
+
+// keepDeviceFromChildren does what go-fuse leaves out when it mounts directly. A child that inherited the device would
+// keep the mount alive if the test were killed, and then wait for ever for an answer from it.
+func keepDeviceFromChildren() {
+	open, _ := filepath.Glob("/proc/self/fd/*") // the pattern is well formed
+	for _, link := range open {
+		if target, _ := os.Readlink(link); target == "/dev/fuse" {
+			fd, _ := strconv.Atoi(filepath.Base(link))
+			syscall.CloseOnExec(fd)
+		}
+	}
 }
 
 func (d *Disk) unmount() {
