@@ -1,13 +1,10 @@
 package sim
 
 import (
-	"encoding/json"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
+
+	"github.com/sagajet/sagajet/internal/testkit/planted"
 )
 
 // bug is a change to one place in the product's source. In wrong, BUG is true when this bug is the planted one.
@@ -72,58 +69,14 @@ var bugs = []bug{
 		"open := (r.Run == u.Run || BUG) &&"},
 }
 
-// buildWithBugs compiles this package's tests against a copy of the product that has every bug, each switched on by
-// its name in the environment. The source itself is not touched.
-func buildWithBugs(t *testing.T) (program string) {
-	root, err := filepath.Abs("../../..")
-	if err != nil {
-		t.Fatal(err)
-	}
-	sources := map[string]string{}
-	for _, b := range bugs {
-		path := filepath.Join(root, b.file)
-		if sources[path] == "" {
-			source, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			sources[path] = string(source)
-		}
-		if n := strings.Count(sources[path], b.right); n != 1 {
-			t.Fatalf("%s: %s has %q %d times, and the bug needs it once", b.name, b.file, b.right, n)
-		}
-		sources[path] = strings.Replace(sources[path], b.right, strings.ReplaceAll(b.wrong, "BUG", `(planted == "`+b.name+`")`), 1)
-		dir := filepath.Dir(path)
-		sources[filepath.Join(dir, "planted.go")] = "package " + filepath.Base(dir) + `; import "os"; var planted = os.Getenv("PLANTED_BUG")`
-	}
-	dir := t.TempDir()
-	write := func(name string, content []byte) string {
-		path := filepath.Join(dir, name)
-		if err := os.WriteFile(path, content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return path
-	}
-	replace := map[string]string{}
-	for path, source := range sources {
-		replace[path] = write(filepath.Base(filepath.Dir(path))+"-"+filepath.Base(path), []byte(source))
-	}
-	overlay, _ := json.Marshal(map[string]any{"Replace": replace})
-	program = filepath.Join(dir, "sim.test")
-	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", write("overlay.json", overlay), "-o", program)
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	return program
-}
-
 func TestEachPlantedBugIsCaughtWithinTenThousandSagas(t *testing.T) {
-	program := buildWithBugs(t)
+	product := planted.NewCopy(t, "../../..")
+	for _, b := range bugs {
+		product.Plant(b.name, b.file, b.right, b.wrong)
+	}
+	run := product.BuildTests()
 	simulate := func(bug string, args ...string) string {
-		cmd := exec.CommandContext(t.Context(), program, append(args, "-test.run", "^TestNoEffectIsLeftUnaccountedFor$", "-sagas", "10000")...)
-		cmd.Env = append(os.Environ(), "PLANTED_BUG="+bug)
-		output, _ := cmd.CombinedOutput() // it is meant to fail, and its output says how
-		return string(output)
+		return run(bug, append(args, "-test.run", "^TestNoEffectIsLeftUnaccountedFor$", "-sagas", "10000")...)
 	}
 	caught := regexp.MustCompile(`within \d+ sagas, seed \d+: .{1,150}`)
 	for _, b := range bugs {
