@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/core/engine"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/core/record"
@@ -129,7 +130,7 @@ func (w *world) Get(key string, done func([]byte, uint64, error)) {
 }
 
 func (w *world) Swap(key string, value []byte, revision uint64, done func(uint64, error)) {
-	if key == record.PositionsKey {
+	if key == record.PositionsKey || key == broker.HeadKey {
 		w.store.State.SendSwap(key, value, revision, w.written(done))
 		return
 	}

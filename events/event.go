@@ -144,6 +144,10 @@ const (
 	CodeGuardExpired     = "guard_expired"
 	CodeIDReused         = "id_reused"
 	CodeDeclined         = "declined" // of a completion that gives no code
+	CodeDeadlock         = "deadlock"
+	CodeUndone           = "undone"      // a completed saga was rolled back
+	CodeCannotUndo       = "cannot_undo" // a child cannot be rolled back
+	CodeAbandoned        = "abandoned"   // a child was given up
 	CodeRaceLost         = "race_lost"
 	CodeRepeatExhausted  = "repeat_exhausted"
 	CodeInternal         = "internal_error"

@@ -54,6 +54,7 @@ const (
 	VerbRetry   Verb = "retry"
 	VerbSkip    Verb = "skip"
 	VerbAbandon Verb = "abandon"
+	VerbUndo    Verb = "undo"
 )
 
 // Operation is a cancel, or a person's repair.

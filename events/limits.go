@@ -20,6 +20,7 @@ const (
 	MaxErrorBytes   = 8 << 10
 	MaxSteps        = 1000
 	MaxEarlySignals = 64
+	MaxChildDepth   = 8
 )
 
 // ErrLimit is wrapped by the error for anything that is past a limit.

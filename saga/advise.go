@@ -85,7 +85,7 @@ func policyOf(own, defaults Retry, deadline time.Duration) retrying.Policy {
 func (v *validator) failsAfter(e *entry) *entry {
 	outermostLoop := e.within(func(g *entry) bool { return g.loops > 0 && (g.parent == nil || g.parent.loops == 0) })
 	for _, other := range v.all {
-		errs := other.Do != "" || other.Emit != nil || (other.Wait != "" && (other.Timeout != 0 || other.TimeoutExpr != ""))
+		errs := other.Do != "" || other.Saga != "" || other.Lock != nil || other.Emit != nil || (other.Wait != "" && (other.Timeout != 0 || other.TimeoutExpr != ""))
 		handled := other.OnError.Then != "" && len(other.OnError.Codes) == 0
 		exhausts := other != e && other.Repeat != nil && other.Repeat.Until != ""
 		if other.afterFailure || (other.Fail == nil && !exhausts && (!errs || handled)) {

@@ -21,8 +21,8 @@ type Definition struct {
 	Output any
 }
 
-// Step is one step or group of steps. Exactly one of Do, Wait, Sleep, SleepExpr, SleepUntil, Emit, Fail, Set, Steps,
-// Parallel and Race is set.
+// Step is one step or group of steps. Exactly one of Do, Wait, Sleep, SleepExpr, SleepUntil, Emit, Fail, Set, Saga,
+// Lock, Steps, Parallel and Race is set.
 type Step struct {
 	Name        string
 	Description string
@@ -47,7 +47,13 @@ type Step struct {
 	Emit       *Emit
 	Fail       *Fail
 	// Set is a template whose value is the step's output.
-	Set      any
+	Set any
+	// Saga names a saga to run as a child, whose input is With.
+	Saga string
+	// Lock is a template that gives a key, or a list of keys, to hold until the saga has ended. Permits sagas may hold one
+	// at a time; the default is 1.
+	Lock     any
+	Permits  int
 	Steps    []Step
 	Parallel []Step
 	// Race starts every branch. The first to succeed wins, and the others are stopped and compensated.

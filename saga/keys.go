@@ -7,6 +7,7 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/edition"
+	"github.com/sagajet/sagajet/internal/core/lockkey"
 )
 
 // The tables in this file are the language's keys, in the order of the canonical form. A version is a hash of that
@@ -131,6 +132,8 @@ func (s *Step) keys() []key {
 // settings are the keys that go with only some kinds of step.
 func (s *Step) settings() []key {
 	call := callSettings(&s.Timeout, &s.Deadline, &s.Retry)
+	permits := count("permits", "How many sagas may hold the lock. Default: 1.", &s.Permits).added()
+	permits.schema["maximum"] = lockkey.MaxPermits
 	onError := s.OnError.key()
 	if len(s.Steps)+len(s.Parallel) > 0 {
 		onError = onError.added()
@@ -141,6 +144,7 @@ func (s *Step) settings() []key {
 		call[1], call[2], compensate(&s.Compensate), onError,
 		flag("pivot", "Once this step has succeeded, the saga only goes forward.", &s.Pivot),
 		rollback(&s.Rollback), await(&s.Await),
+		permits,
 		flag("consume", "Signals of this name queue up, and each wait takes one.", &s.Consume).added(),
 	}
 }

@@ -24,7 +24,7 @@ type shape struct{ open, close, caption string }
 
 // kinds is the table of the kinds of step.
 func (s *Step) kinds() []kind {
-	return []kind{s.doKind(), s.waitKind(), s.sleepKind(), s.emitKind(), s.failKind(), s.setKind(),
+	return []kind{s.doKind(), s.waitKind(), s.sleepKind(), s.emitKind(), s.failKind(), s.setKind(), s.sagaKind(), s.lockKind(),
 		groupKind("steps", "Runs these one after another.", &s.Steps),
 		groupKind("parallel", "Runs these at the same time.", &s.Parallel),
 		groupKind("race", "Runs these at the same time; the first to succeed wins, and the others are compensated.", &s.Race).added(),
@@ -117,6 +117,26 @@ func (s *Step) setKind() kind {
 		settings: []string{"compensate"},
 		check:    func(v *validator, at place, here sight) { v.template(at, s.Set, here) },
 		shape:    shape{"(", ")", "set a value"},
+	}
+}
+
+func (s *Step) sagaKind() kind {
+	return kind{
+		key: text("saga", "Runs the saga of this name as a child.", &s.Saga).described(defined("name")).added(), given: s.Saga != "",
+		settings: []string{"with", "compensate", "on_error"},
+		check:    func(v *validator, at place, _ sight) { v.name(at, "the child's name", s.Saga) },
+		shape:    shape{"[[", "]]", "saga " + s.Saga},
+	}
+}
+
+func (s *Step) lockKind() kind {
+	return kind{
+		key: data("lock", "Takes a key, or a list of keys, until the saga has ended.", &s.Lock).
+			described(jsonObject{"type": []string{"string", "number", "array"}}).added(),
+		given:    s.Lock != nil,
+		settings: []string{"timeout", "on_error", "permits"},
+		check:    func(v *validator, at place, here sight) { v.lock(at, s.Lock, s.Permits, here) },
+		shape:    shape{"[/", "/]", fmt.Sprint("lock ", s.Lock)},
 	}
 }
 

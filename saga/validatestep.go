@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/lockkey"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 func (v *validator) step(e *entry) {
@@ -53,6 +55,27 @@ func (v *validator) pivot(e *entry) {
 	}
 }
 
+// lock checks the keys that are fixed. Any other is checked when the step begins.
+func (v *validator) lock(at place, keys any, permits int, s sight) {
+	if permits < 0 || permits > lockkey.MaxPermits {
+		v.mistake(s.step.to("permits"), fmt.Sprintf("it may be 1 to %d", lockkey.MaxPermits), "permits cannot be %d", permits)
+	}
+	plain, ok := v.template(at, keys, s)
+	items, isList := plain.([]any)
+	if !isList {
+		items = []any{plain}
+	}
+	fixed, _ := jsonx.Marshal(convert(items, func(item any) any { // it was just read from JSON
+		if text, isText := item.(string); isText && hasExpression(text) {
+			return "known later"
+		}
+		return item
+	}))
+	if _, err := lockkey.Parse(fixed); ok && err != nil {
+		v.mistake(at, `write one like "wallet/${input.from}", or a list of such`, "lock: %v", err)
+	}
+}
+
 func (v *validator) await(e *entry) {
 	if a := e.Await; a != nil {
 		v.condition(e.to("await", "when"), a.When, sight{step: e, answered: true})
@@ -91,7 +114,7 @@ func (v *validator) kind(e *entry) {
 		}
 	}
 	if e.TimeoutExpr != "" && (e.Do != "" || e.Emit != nil) {
-		v.mistake(e.to("timeout"), "write a fixed duration", "only the timeout of a wait may be an expression")
+		v.mistake(e.to("timeout"), "write a fixed duration", "only the timeout of a wait or a lock may be an expression")
 	}
 }
 
@@ -123,7 +146,7 @@ func (v *validator) onError(e *entry) {
 	if e.OnError.Then == "" && len(e.OnError.Codes) > 0 {
 		v.mistake(at, "add then: continue or then: undo", "on_error does not say what to do")
 	}
-	if e.OnError.Then == Undo && !e.group && (e.Compensate == nil || e.Compensate.None) {
+	if e.OnError.Then == Undo && !e.group && e.Saga == "" && (e.Compensate == nil || e.Compensate.None) {
 		v.mistake(at, "add compensate, or write on_error: continue", "on_error: undo needs a compensation")
 	}
 }
@@ -145,6 +168,9 @@ func (v *validator) compensation(e *entry) {
 		if c.With != nil || *c != (Compensation{None: true}) {
 			v.mistake(at, "leave out either", "the compensation is None, and has settings too")
 		}
+		return
+	case e.Saga != "":
+		v.mistake(at, "leave it out, or write compensate: none to leave the child alone", "a child is undone by its own compensations")
 		return
 	case e.afterFailure:
 		v.mistake(at, "leave it out", "a step of on_failure is never undone")

@@ -13,6 +13,16 @@ import (
 // Input describes one of a saga's inputs.
 func Input(in *machine.Input) string {
 	switch {
+	case in.Parent != nil && in.Parent.Undo != nil:
+		return "roll back for " + in.Parent.Saga
+	case in.Report != nil && in.Report.Refusal != nil:
+		return "child " + in.Report.Child + " is refused (" + in.Report.Refusal.Code + ")"
+	case in.Report != nil:
+		return "child " + in.Report.Child + " is " + string(in.Report.Status)
+	case in.Grant != nil && in.Grant.Deadlock != "":
+		return "deadlock"
+	case in.Grant != nil:
+		return "grant"
 	case in.Start != nil:
 		return "start " + in.Start.Name
 	case in.Signal != nil:

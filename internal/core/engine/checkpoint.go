@@ -77,6 +77,7 @@ func (e *Engine) checkpoint(target record.Position, done func()) {
 	inOrder(
 		func(next func()) { e.persistAll("storing hints", writes, next) },
 		func(next func()) { e.persistAll("removing hints", removals, next) },
+		e.storeTable,
 		func(next func()) {
 			e.persist("storing the position", func(stored func(error)) { e.savePosition(target, stored) }, 0, next)
 		},

@@ -22,6 +22,7 @@ func (e *Engine) commit(s *slot, start *plan.Plan) {
 	}
 	for _, entry := range s.queue[:min(len(s.queue), maxInputs)] {
 		var decision machine.Decision
+		entry.input.Limited = e.limited
 		if s.record == nil {
 			var state *machine.State
 			state, decision = machine.Begin(start, entry.input, now)
@@ -33,7 +34,7 @@ func (e *Engine) commit(s *slot, start *plan.Plan) {
 		r.verdicts = append(r.verdicts, verdict{refusal: decision.Refusal, notes: decision.Notes})
 		r.outbox = append(r.outbox, s.record.Saga.Render(decision.Sends, e.address(s))...)
 		// A lifecycle event must be rendered again from the state that it tells of, and few refusals are remembered.
-		if decision.Refusal != nil || tellsOfChange(decision.Sends) {
+		if decision.Refusal != nil || (decision.Ignored != "" && entry.input.Notify() != "") || tellsOfChange(decision.Sends) {
 			break
 		}
 	}
@@ -55,8 +56,8 @@ func (e *Engine) skip(s *slot) {
 		return
 	}
 	refusal := r.Refusal(entry.Seq)
-	if start := entry.input.Start; start != nil {
-		refusal = r.Saga.Conflict(start)
+	if entry.input.Start != nil {
+		refusal = r.Saga.ConflictWith(entry.input)
 	} else if entry.Seq < r.FirstSeq {
 		refusal = machine.NotFound(r.Saga.ID)
 	}
@@ -79,7 +80,7 @@ func (e *Engine) notify(s *slot, entry *Entry, v verdict) {
 	e.Journal.Notify(e.Namespace.Notice(client, events.IDToken(s.hint.Saga)), notice.Encode())
 }
 
-// mayVanish reports whether the sender of a refused start or signal may believe that it will be acted on. A sender that
+// mayVanish reports whether the sender of a refused start, signal or completion may believe that it will be acted on. A sender that
 // stops listening is told "stored, not confirmed". A refused operation carries no data, and is not worth parking.
 func (e *Engine) mayVanish(entry *Entry, refusal *machine.Refusal) bool {
 	in := entry.input
@@ -91,6 +92,10 @@ func (e *Engine) mayVanish(entry *Entry, refusal *machine.Refusal) bool {
 		patienceMillis = in.Start.PatienceMillis
 	case in.Signal != nil && in.Signal.Notify != "":
 		patienceMillis = in.Signal.PatienceMillis
+	case in.Completion != nil && in.Completion.Notify == "":
+		return true // it may tell of money that has moved
+	case in.Completion != nil:
+		patienceMillis = in.Completion.PatienceMillis
 	default:
 		return false
 	}

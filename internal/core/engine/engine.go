@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/record"
 )
@@ -31,6 +32,9 @@ type Config struct {
 	// MaxSagaBytes, unless it is zero, is the size past which a saga is cancelled.
 	MaxSagaBytes int
 
+	// Limits are those that were stored at the start. Waited, if set, hears how long each claim waited for its grant.
+	Limits broker.Limits
+	Waited func(claim *broker.Entry, millis events.Millis)
 	// The rest have defaults. Interval is the time between checkpoints.
 	Interval time.Duration
 	// CacheBytes bounds the records in memory, but for a few very large ones.
@@ -56,6 +60,9 @@ type Engine struct {
 	definitions map[string]*lookup
 	timers      timers
 	checkpoints
+	brokerage
+	// limited is the targets of the Limits.
+	limited []string
 
 	// holding are the slots that have held commands, and heldBytes is the size of those.
 	holding       []*slot
@@ -73,13 +80,16 @@ func New(config Config) *Engine {
 	e := &Engine{Config: config, slots: map[string]*slot{}, definitions: map[string]*lookup{}, commandPrefix: config.Namespace.Command("")}
 	behind := slices.MinFunc(config.Owned, func(a, b int) int { return cmp.Compare(e.Positions[a].Seq, e.Positions[b].Seq) })
 	e.read = e.Positions[behind]
-	e.saved = e.read
+	e.saved, e.limited = e.read, e.Limits.Targets()
 	return e
 }
 
 // Start begins to recover timers from the hints, and to make checkpoints.
 func (e *Engine) Start() {
 	e.scanHints()
+	if slices.Contains(e.Owned, broker.Partition) {
+		e.startBroker()
+	}
 	e.Clock.After(e.Interval, e.onInterval)
 }
 
@@ -100,12 +110,12 @@ func (entry *Entry) weight() int { return 1 + len(entry.Body)>>12 }
 // Read decodes an entry. Unlike the other methods, it may be called from any goroutine.
 func (e *Engine) Read(entry *Entry) {
 	route, ok := e.Namespace.Route(entry.Subject)
-	entry.route = route
+	entry.route, entry.forBroker = route, broker.Read(route, entry.Body)
 	var err error
 	switch {
 	case !ok || route.Partition >= len(e.Positions):
 		err = errors.New("the subject means nothing")
-	case route.Kind == events.KindMark:
+	case route.Kind == events.KindMark || entry.forBroker != nil:
 	case route.Kind == events.KindDefined:
 		var event *events.Event[events.Defined]
 		if event, err = events.Decode[events.Defined](entry.Body); err == nil {
@@ -127,9 +137,12 @@ func (e *Engine) Take(entry *Entry) {
 	if entry.Seq <= e.read.Seq || e.err != nil {
 		return
 	}
+	e.noteReading()
 	entry.before, e.read = e.read, record.Position{Seq: entry.Seq, Time: events.At(entry.Stored)}
 	partition := entry.route.Partition
 	switch {
+	case entry.forBroker != nil:
+		e.takeForBroker(entry)
 	case entry.defined != "":
 		delete(e.definitions, entry.defined)
 	case entry.route.Kind == events.KindMark:
@@ -137,11 +150,21 @@ func (e *Engine) Take(entry *Entry) {
 	case entry.input == nil:
 		e.Observer.PassedOver(entry, cmp.Or(entry.junk, "it names nothing"))
 	case slices.Contains(e.Owned, partition):
-		entry.place, e.backlog = e.unfinished.PushBack(entry), e.backlog+entry.weight()
+		e.enlist(entry)
 		s := e.slot(entry.input.Saga)
 		s.queue = append(s.queue, entry)
 		e.work(s)
 	}
+}
+
+// enlist keeps the position from passing an entry, until finish.
+func (e *Engine) enlist(entry *Entry) {
+	entry.place, e.backlog = e.unfinished.PushBack(entry), e.backlog+entry.weight()
+}
+
+func (e *Engine) finish(entry *Entry) {
+	e.unfinished.Remove(entry.place)
+	e.backlog -= entry.weight()
 }
 
 // watermark returns the position up to which every input is applied and every outbox sent.

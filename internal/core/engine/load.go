@@ -118,7 +118,11 @@ func (e *Engine) begin(s *slot) {
 	l := e.definitions[name]
 	switch {
 	case l != nil && l.plan != nil:
-		e.commit(s, l.plan)
+		if refusal := machine.CheckStart(l.plan, entry.input); refusal != nil {
+			e.ifAbsent(s, func() { e.carryOut(s, ready{verdicts: []verdict{{refusal: refusal}}}) })
+		} else {
+			e.commit(s, l.plan)
+		}
 	case l != nil && l.waiting != nil:
 		l.waiting = append(l.waiting, s)
 	case l != nil && entry.Seq <= l.unknown:

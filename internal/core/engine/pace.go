@@ -109,7 +109,7 @@ func (e *Engine) hold(s *slot, m machine.Message) bool {
 	if !s.isHolding {
 		s.isHolding, e.holding = true, append(e.holding, s)
 	}
-	forward := event.Type == events.TypeCommand && !strings.HasSuffix(event.Data.Step, "/undo")
+	forward := event.Type == events.TypeCommand && !strings.Contains(event.Data.Step, "/undo")
 	s.held, e.heldBytes = append(s.held, heldCommand{m, event.Data.Expires, forward}), e.heldBytes+len(m.Body)
 	return true
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/core/record"
@@ -73,10 +74,11 @@ type Entry struct {
 	Seq     uint64
 	Stored  time.Time
 
-	route   events.Route
-	input   *machine.Input
-	defined string
-	junk    string
+	route     events.Route
+	input     *machine.Input
+	forBroker *broker.Input
+	defined   string
+	junk      string
 
 	// An entry that is not finished has a place in the list of those, and before is the position just before it.
 	before record.Position

@@ -87,8 +87,12 @@ func (e *Engine) deliveries(s *slot, r ready) (jobs []job) {
 			e.Observer.Applied(s.record.Saga, v.notes)
 		}
 		entry := s.queue[i]
-		if v.refusal != nil && e.mayVanish(entry, v.refusal) {
-			v.parkFor = v.refusal.Message
+		if v.refusal != nil {
+			if answer, isAwaited := machine.Bounce(entry.input, v.refusal, e.address(s)); isAwaited {
+				jobs = append(jobs, e.sends([]machine.Message{answer})...)
+			} else if e.mayVanish(entry, v.refusal) {
+				v.parkFor = v.refusal.Message
+			}
 		}
 		if v.parkFor != "" {
 			jobs = append(jobs, e.park(entry, v.parkFor))
@@ -121,8 +125,8 @@ func (e *Engine) finishInputs(s *slot, n int) {
 		if entry.input.Timer != nil {
 			e.timerApplied(s)
 		}
-		e.unfinished.Remove(entry.place)
-		e.backlog, s.failures = e.backlog-entry.weight(), 0
+		e.finish(entry)
+		s.failures = 0
 	}
 	s.queue = slices.Delete(s.queue, 0, n)
 	e.resume(s)

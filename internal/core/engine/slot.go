@@ -49,7 +49,7 @@ func (e *Engine) slot(id string) *slot {
 }
 
 func (e *Engine) address(s *slot) machine.Address {
-	return machine.Address{Namespace: e.Namespace, Partition: s.hint.Partition}
+	return machine.Address{Namespace: e.Namespace, Partition: s.hint.Partition, Partitions: len(e.Positions)}
 }
 
 func (s *slot) key() string { return record.Key(events.IDToken(s.hint.Saga)) }

@@ -49,6 +49,8 @@ type turn struct {
 	// before is the status that the saga had.
 	before      events.Status
 	owedChanged bool
+	// reportDue says that the parent has asked, and is to be answered even if nothing changes.
+	reportDue bool
 }
 
 // Begin starts a saga, with the plan's rules. The input's Start is set.
@@ -56,6 +58,10 @@ func Begin(p *plan.Plan, in *Input, applied events.Millis) (*State, Decision) {
 	s := &State{
 		ID: in.Saga, Name: p.Name, Version: p.Version, Instance: in.Instance(), Input: in.Start.Input,
 		Status: events.Running, Revision: 1, TraceParent: in.TraceParent, TraceState: in.TraceState, plan: p,
+	}
+	if in.Parent != nil {
+		parent := *in.Parent // an input may be applied twice
+		s.Parent = &parent
 	}
 	if p.Rules > edition.First {
 		s.Rules = p.Rules
@@ -79,7 +85,7 @@ func (s *State) Apply(in *Input, applied events.Millis) Decision {
 		t.passDeadlines()
 		switch {
 		case in.Start != nil:
-			t.startAgain(in.Start)
+			t.startAgain(in)
 		case in.Result != nil:
 			t.result(in.Service, in.Result)
 		case in.Signal != nil:
@@ -88,6 +94,10 @@ func (s *State) Apply(in *Input, applied events.Millis) Decision {
 			t.completion(in.Completion)
 		case in.Operation != nil:
 			t.operate(in.Operation)
+		case in.Report != nil:
+			t.childReport(in.Report)
+		case in.Grant != nil:
+			t.brokerReply(in.Grant)
 		case in.Timer != nil:
 			t.fireTimers()
 		}
@@ -99,11 +109,15 @@ func (s *State) take(in *Input, applied events.Millis, handle func(*turn)) Decis
 	t := &turn{State: s, stored: stored, now: max(applied, stored, s.Updated), before: s.Status}
 	t.Notes = make([]Note, 0, 3)
 	s.Updated, s.spent = t.now, 0
+	s.noteLimits(in)
 	t.contain(func() {
 		handle(t)
 		t.advance()
+		t.dropUnwantedClaims()
 		t.summarize()
 	})
+	t.unlockIfEnded()
+	t.reportToParent()
 	t.announce()
 	return t.Decision
 }
@@ -128,6 +142,7 @@ func (t *turn) advance() {
 	if t.Abandoned || t.Broken != nil {
 		return
 	}
+	t.obeyParent()
 	t.resolveUndecided()
 	t.resolveDoubt()
 	if !t.RollingBack {
@@ -162,12 +177,29 @@ func (t *turn) ignore(step, why string) {
 	t.note(Note{Kind: NoteIgnored, Step: step, Why: why})
 }
 
-func (t *turn) startAgain(start *events.Start) {
-	if t.Refusal = t.Conflict(start); t.Refusal != nil {
+func (t *turn) startAgain(in *Input) {
+	t.Refusal = t.ConflictWith(in)
+	switch {
+	case t.Refusal != nil:
 		t.note(Note{Kind: NoteRefused, Why: t.Refusal.Message})
-		return
+	case in.Parent != nil && in.Parent.Undo != nil:
+		t.takeOrder(in.Parent)
+		t.note(Note{Kind: NoteChild, Why: "its parent wants it rolled back"})
+	default:
+		t.reportDue = in.Parent != nil
+		t.ignore("", "the saga has started already")
 	}
-	t.ignore("", "the saga has started already")
+}
+
+// ConflictWith is Conflict for an input, which may be a parent's order.
+func (s *State) ConflictWith(in *Input) *Refusal {
+	switch own, sender := s.Parent, in.Parent; {
+	case sender == nil:
+		return s.Conflict(in.Start)
+	case own == nil || own.Instance != sender.Instance || own.Step != sender.Step:
+		return &Refusal{RefusedConflict, fmt.Sprintf("id %q is taken by a saga named %s that is not this step's child", s.ID, s.Name)}
+	}
+	return nil
 }
 
 // Conflict says why a start with this saga's id does not mean this saga, or returns nil.

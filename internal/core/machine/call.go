@@ -34,10 +34,21 @@ func (s *State) retryDelay(step *Step, c *Call, policy retrying.Policy) time.Dur
 	return policy.Pause(c.Attempt-c.Spent, float64(mixed>>11)/(1<<53))
 }
 
-// send sends a call's next attempt or poll, or holds it while the saga is paused.
+// send sends a call's next attempt or poll, once any limit on its action allows.
 func (t *turn) send(step *Step, phase events.Phase) {
-	c := step.call(phase)
 	t.touch(step)
+	if t.limited(step, phase) && t.Paused == 0 && !t.Abandoned {
+		t.queue(step, phase)
+		return
+	}
+	c := step.call(phase)
+	c.Queued, c.Ticket = 0, 0
+	t.dispatch(step, phase)
+}
+
+// dispatch sends a call's next message, or holds it while the saga is paused.
+func (t *turn) dispatch(step *Step, phase events.Phase) {
+	c := step.call(phase)
 	if t.Paused != 0 || t.Abandoned {
 		c.Due, c.Sent = t.now, 0
 		return
@@ -102,7 +113,7 @@ func (t *turn) retry(step *Step, phase events.Phase, failure *events.Error, notB
 
 // wait schedules a call's next message. At the deadline it is given up instead.
 func (t *turn) wait(c *Call, delay time.Duration) {
-	c.Sent, c.Expires, c.Due = 0, 0, min(t.now.Add(delay), c.Deadline)
+	c.Sent, c.Expires, c.Queued, c.Due = 0, 0, 0, min(t.now.Add(delay), c.Deadline)
 }
 
 func outage(code string) bool {

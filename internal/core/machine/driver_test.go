@@ -91,6 +91,9 @@ func readMessages(messages []machine.Message) (out outcome, err error) {
 	}
 	for _, m := range messages {
 		route, _ := events.Namespace("").Route(m.Subject)
+		if route.Kind == events.KindTimer {
+			continue // it is for another saga, or for the broker
+		}
 		if route.Kind == events.KindLifecycle {
 			event, err := events.Decode[events.Lifecycle](m.Body)
 			if err != nil {

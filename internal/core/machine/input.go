@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/broker"
 )
 
-// Input is one of a saga's messages in the journal. Exactly one of the pointers is set.
+// Input is one of a saga's messages in the journal. Exactly one of the pointers from Start on is set.
 type Input struct {
 	Seq    uint64
 	Stored time.Time
@@ -19,12 +20,18 @@ type Input struct {
 	// Service sent the Result, as its subject proves.
 	Service                 string
 	TraceParent, TraceState string
+	// Parent is set if the Start is a parent's order.
+	Parent *Parent
+	// Limited is not in the message: it names the services and actions that have a limit when the input is applied.
+	Limited []string
 
 	Start      *events.Start
 	Signal     *events.Signal
 	Completion *events.Completion
 	Operation  *events.Operation
 	Timer      *events.Timer
+	Report     *Report
+	Grant      *broker.Reply
 	Result     *events.Result
 }
 
@@ -69,9 +76,7 @@ func ReadInput(route events.Route, body []byte, seq uint64, stored time.Time) (*
 			in.Saga, err = in.Operation.Saga, events.CheckPayload("the output", in.Operation.Output)
 		}
 	case events.KindTimer:
-		if in.Timer, err = decode[events.Timer](in, body, events.TypeTimer); err == nil {
-			in.Saga = in.Timer.Saga
-		}
+		err = in.readOwn(body)
 	default:
 		err = errors.New("the subject is not that of an input")
 	}
@@ -102,6 +107,36 @@ func (in *Input) readSignal(body []byte) error {
 	}
 	in.Saga, in.Signal.ID = in.Signal.Saga, cmp.Or(in.Signal.ID, envelope.Source+" "+envelope.ID)
 	return events.CheckSignal(in.Signal.Signal, in.Signal.Data)
+}
+
+// readOwn reads what only coordinators send: timers, and messages from other sagas and from the broker.
+func (in *Input) readOwn(body []byte) error {
+	envelope, err := events.Decode[struct {
+		Saga string `json:"saga"`
+	}](body)
+	if err != nil {
+		return err
+	}
+	in.Saga = envelope.Data.Saga
+	switch envelope.Type {
+	case typeOrder:
+		o, err := decode[order](in, body, typeOrder)
+		if err != nil || o.Parent == nil {
+			return cmp.Or(err, errors.New("the order names no parent"))
+		}
+		in.Start, in.Parent = &o.Start, o.Parent
+		return cmp.Or(events.CheckName("saga name", o.Name), events.CheckPayload("the input", o.Input))
+	case typeReport:
+		in.Report, err = decode[Report](in, body, typeReport)
+		if err == nil && in.Report.UndoRefused && in.Report.Final == nil {
+			return errors.New("the report refuses an undo with no reason")
+		}
+	case broker.TypeReply:
+		in.Grant, err = decode[broker.Reply](in, body, broker.TypeReply)
+	default:
+		in.Timer, err = decode[events.Timer](in, body, events.TypeTimer)
+	}
+	return err
 }
 
 func decode[T any](in *Input, body []byte, want string) (*T, error) {

@@ -27,6 +27,9 @@ const (
 	NoteAwaiting           NoteKind = "awaiting"
 	NoteCompletion         NoteKind = "completion"
 	NoteTurnDue            NoteKind = "turn_due"
+	NoteChild              NoteKind = "child"
+	NoteLocking            NoteKind = "locking"
+	NoteQueued             NoteKind = "queued"
 	NoteRaceWon            NoteKind = "race_won"
 	NoteHandled            NoteKind = "handled"
 	NotePivoted            NoteKind = "pivoted"
@@ -102,6 +105,12 @@ func (n Note) words() string {
 		return n.completion()
 	case NoteTurnDue:
 		return "its next turn is due"
+	case NoteChild:
+		return n.Why
+	case NoteLocking:
+		return "wait for the lock on " + n.Why + n.delay(", at most ")
+	case NoteQueued:
+		return "wait for a turn at " + n.Why + ", which has a limit"
 	case NoteRaceWon:
 		return n.Why + " has won; the other branches are stopped and compensated"
 	case NoteHandled:

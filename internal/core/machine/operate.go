@@ -51,6 +51,8 @@ func (t *turn) carryOut(op *events.Operation, done Operation) bool {
 		return t.retryBlocked(op)
 	case events.VerbSkip:
 		return t.skip(op)
+	case events.VerbUndo:
+		return t.undo(op.Force, done.Reason)
 	case events.VerbAbandon:
 		return t.abandon(op.Force)
 	}
@@ -192,7 +194,7 @@ func (t *turn) retryUndo(step *Step, force bool) {
 	case u.Call == nil && u.Run == 0:
 		t.prepareUndo(step)
 	case u.Call == nil:
-		t.startRun(step)
+		step.kind.startUndo(t, step)
 	default:
 		u.Stage, u.Error, u.Ended = UndoRunning, nil, 0
 		u.Call.renew(force)
@@ -237,7 +239,7 @@ func (t *turn) skipForward(step *Step, op *events.Operation) {
 
 // settle takes a person's word that a step's effect is accounted for.
 func (t *turn) settle(step *Step) {
-	step.Settled = true
+	step.Settled, step.WrittenOff = true, t.Forced
 	step.Void.stop()
 	t.touch(step)
 	if u := step.Undo; u != nil {

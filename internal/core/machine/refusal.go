@@ -18,7 +18,18 @@ func UnknownSaga(name string) *Refusal {
 	return &Refusal{RefusedUnknownSaga, fmt.Sprintf("no saga named %q is defined", name)}
 }
 
-// CheckInput refuses a start whose input does not fit its definition's schema. It returns nil for any other.
+// CheckStart returns why an input cannot begin a saga, or nil.
+func CheckStart(p *plan.Plan, in *Input) *Refusal {
+	switch parent := in.Parent; {
+	case parent != nil && parent.Heard:
+		return &Refusal{RefusedNotFound, fmt.Sprintf("saga %q is no longer kept", in.Saga)}
+	case parent != nil && parent.Undo != nil:
+		return nil
+	}
+	return CheckInput(p, in.Start.Input)
+}
+
+// CheckInput refuses an input that does not fit its definition's schema. It returns nil for any other.
 func CheckInput(p *plan.Plan, input json.RawMessage) *Refusal {
 	if err := p.Input.Check(input); err != nil {
 		return &Refusal{RefusedBadInput, fmt.Sprintf("%s: the input does not fit saga %s: %v", events.CodeBadInput, p.Name, err)}

@@ -5,15 +5,20 @@ import (
 	"strconv"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
-// Send is an entry in the outbox: a step's message or, if Change is set, a lifecycle event. It is small because the
+// Send is an entry in the outbox: a step's message, unless one of its last four fields is set. It is small because the
 // message itself is rendered from the state.
 type Send struct {
-	Step   int          `json:"step,omitempty"`
-	Phase  events.Phase `json:"phase,omitempty"`
-	Change string       `json:"change,omitempty"`
+	Step  int          `json:"step,omitempty"`
+	Phase events.Phase `json:"phase,omitempty"`
+	// Change makes it a lifecycle event, Report a report to the parent, and Tell a message to the broker about Claim.
+	Change string      `json:"change,omitempty"`
+	Report bool        `json:"report,omitempty"`
+	Tell   broker.Verb `json:"tell,omitempty"`
+	Claim  int         `json:"claim,omitempty"`
 }
 
 // Message is an encoded CloudEvent for the journal. A resend has the same ID.
@@ -25,7 +30,8 @@ type Message struct {
 // Address says where a saga's messages go.
 type Address struct {
 	Namespace events.Namespace
-	Partition int
+	// Partition is the saga's own, among so many Partitions.
+	Partition, Partitions int
 }
 
 // EmitInput is the input of an emit step's command, which the coordinator's own service carries out.
@@ -41,9 +47,17 @@ type EmitInput struct {
 func (s *State) Render(outbox []Send, to Address) []Message {
 	messages := make([]Message, 0, len(outbox))
 	for _, send := range outbox {
-		if send.Change != "" {
+		switch {
+		case send.Change != "":
 			messages = append(messages, s.lifecycle(send.Change, to))
-		} else if send.Step > 0 && send.Step < len(s.Steps) {
+		case send.Report && s.Parent != nil:
+			messages = append(messages, s.report(to))
+		case send.Step < 0 || send.Step >= len(s.Steps):
+		case send.Tell != "":
+			messages = append(messages, s.brokerMessage(send, to))
+		case s.Steps[send.Step].Child != nil:
+			messages = append(messages, s.order(s.Steps[send.Step], send.Phase, to))
+		default:
 			if c := s.Steps[send.Step].call(send.Phase); c != nil && c.Sent != 0 {
 				messages = append(messages, s.command(s.Steps[send.Step], send.Phase, to))
 			}

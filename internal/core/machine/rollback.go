@@ -2,6 +2,8 @@ package machine
 
 import (
 	"slices"
+
+	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
 // beginRollback stops everything that is under way.
@@ -49,18 +51,18 @@ func (t *turn) runOnFailure() {
 }
 
 func (s *State) onFailureUnfinished() bool {
-	if s.plan.OnFailure == nil {
+	if s.plan.OnFailure == nil || len(s.Steps) == 1 { // which is a child that was undone before it started
 		return false
 	}
 	group := s.Step(s.plan.OnFailure.Name)
 	return group == nil || !group.Closed
 }
 
-// awaitsEarlierWork reports whether, among the steps that a group is rolling back, an emit is unanswered, or a
+// awaitsEarlierWork reports whether, among the steps that a group is rolling back, an emit or a lock is unanswered, or a
 // compensation that was begun for another reason is unfinished.
 func awaitsEarlierWork(steps []*Step, group *Step) bool {
 	return slices.ContainsFunc(steps, func(s *Step) bool {
-		if s.node.AfterFailure && group.Index == 0 {
+		if s.node.AfterFailure && s.node.Kind != plan.Lock && group.Index == 0 {
 			return false
 		}
 		return !s.Closed || s.Status == Running || (s.Undo != nil && (s.Undo.Cause != nil || s.Undo.By != group.Index) && !s.passed())

@@ -56,6 +56,20 @@ type State struct {
 	// Operations holds the latest ones that were carried out.
 	Operations []Operation `json:"operations,omitempty"`
 
+	// Claims counts what the saga has asked of the broker. Locking says that it holds or waits for keys, and Unlocked is
+	// the last claim up to which it has given all up.
+	Claims   int       `json:"claims,omitempty"`
+	Locking  bool      `json:"locking,omitempty"`
+	Unlocked int       `json:"unlocked,omitempty"`
+	Limits   []Limited `json:"limits,omitempty"`
+
+	// Parent is set for a child. Reports counts what that has been told, and UndoRefused is part of the last report.
+	Parent      *Parent `json:"parent,omitempty"`
+	Reports     int     `json:"reports,omitempty"`
+	UndoRefused bool    `json:"undo_refused,omitempty"`
+	// Forced says that the saga was undone despite steps that stay done, which are therefore owed.
+	Forced bool `json:"forced,omitempty"`
+
 	TraceParent string `json:"traceparent,omitempty"`
 	TraceState  string `json:"tracestate,omitempty"`
 
@@ -120,7 +134,9 @@ func (s *State) checkShape(step *Step) error {
 		return errors.New("is not where its definition puts it")
 	case step.Undo != nil && node.Undo == nil:
 		return errors.New("has a compensation that its definition lacks")
-	case step.Call == nil && (step.Effect == UnknownEffect || step.Void != nil || (step.Undo != nil && node.Kind == plan.Do)):
+	case step.Child != nil && node.Kind != plan.Saga, step.Child == nil && node.Kind == plan.Saga && step.Undo != nil:
+		return errors.New("has a child that its definition lacks, or lacks one")
+	case step.Call == nil && step.Child == nil && (step.Effect == UnknownEffect || step.Void != nil || (step.Undo != nil && node.Kind == plan.Do)):
 		return errors.New("was never sent, but its effect is in question")
 	case step.Await != nil && (node.Await == nil || step.Call == nil):
 		return errors.New("awaits a completion, though it was never sent or its definition has no await")

@@ -68,6 +68,10 @@ type Step struct {
 	// Arrival is that of the signal that a wait took.
 	Arrival
 	Await *Await `json:"await,omitempty"`
+	Child *Child `json:"child,omitempty"`
+	// Claim is a lock step's claim. Tickets are those of its calls that the broker has not been told to drop.
+	Claim   int   `json:"claim,omitempty"`
+	Tickets []int `json:"tickets,omitempty"`
 	// Envelope is the source and attributes of an emit's event.
 	Envelope json.RawMessage `json:"envelope,omitempty"`
 
@@ -81,6 +85,8 @@ type Step struct {
 	Blocked bool `json:"blocked,omitempty"`
 	// Settled says that a person has accounted for the step's effect.
 	Settled bool `json:"settled,omitempty"`
+	// WrittenOff says the same of a step that stays done in a saga that was undone by force.
+	WrittenOff bool `json:"written_off,omitempty"`
 	// Inquiring says that the step has failed, and that its error is handled only once its void has answered.
 	Inquiring bool `json:"inquiring,omitempty"`
 
@@ -101,11 +107,15 @@ type Step struct {
 
 // Call is a command, void or compensation run, across its attempts and polls.
 type Call struct {
-	// Due is when the message in flight times out or, if none is, when the next is sent. Zero means that the call is over.
+	// Due is when the message in flight times out or, if none is, when the next is sent. Zero means that the call is
+	// over, or queued.
 	Due events.Millis `json:"due,omitempty"`
 	// Sent is when the message in flight was sent, and Expires is its expiry.
 	Sent    events.Millis `json:"sent,omitempty"`
 	Expires events.Millis `json:"expires,omitempty"`
+	// Queued is since when the next message has waited for a limit, and Ticket is its claim.
+	Queued events.Millis `json:"queued,omitempty"`
+	Ticket int           `json:"ticket,omitempty"`
 
 	Attempt int `json:"attempt,omitempty"`
 	// Spent is the number of attempts before this round; Errors counts this round's, outages aside.
@@ -128,11 +138,11 @@ type Call struct {
 	LastError *events.Error `json:"last_error,omitempty"`
 }
 
-func (c *Call) active() bool { return c != nil && c.Due != 0 }
+func (c *Call) active() bool { return c != nil && (c.Due != 0 || c.Queued != 0) }
 
 func (c *Call) stop() {
 	if c != nil {
-		c.Due, c.Sent, c.Expires, c.Polling, c.State = 0, 0, 0, false, nil
+		c.Due, c.Sent, c.Expires, c.Queued, c.Polling, c.State = 0, 0, 0, 0, false, nil
 	}
 }
 

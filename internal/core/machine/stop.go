@@ -26,7 +26,7 @@ func (t *turn) stop(step *Step, why *events.Error, undoing bool) {
 	t.touch(step)
 	t.close(step)
 	if step.Undo == nil && (step.node.Undo == nil || !undoing) {
-		t.voidIfUnknown(step)
+		step.kind.leftAsItIs(t, step, why)
 	}
 }
 

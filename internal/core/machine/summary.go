@@ -94,15 +94,15 @@ func (s *State) position() string {
 	}
 	for _, step := range candidates {
 		if step.Undo != nil {
-			return step.node.Undo.Service + "." + step.node.Undo.Action
+			return step.actionOf(events.PhaseUndo)
 		}
-		if step.Call != nil {
-			return step.node.Service + "." + step.node.Action
+		if step.Call != nil || step.Child != nil {
+			return step.actionOf(events.PhaseDo)
 		}
 	}
 	if s.Error != nil && s.Error.Step != "" {
 		if step := s.Step(s.Error.Step); step != nil && step.Call != nil {
-			return step.node.Service + "." + step.node.Action
+			return step.actionOf(events.PhaseDo)
 		}
 	}
 	return ""
@@ -125,6 +125,8 @@ func (s *State) owed() []string {
 func (s *State) owes(step *Step) bool {
 	u := step.Undo
 	switch {
+	case s.Forced && step.Status == Succeeded && step.staysDone():
+		return !step.WrittenOff
 	case step.Settled || step.node.NeedsNoUndo:
 		return false
 	case step.LateCharge():

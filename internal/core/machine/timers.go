@@ -109,7 +109,7 @@ func (t *turn) postpone(by events.Millis) {
 		}
 		for _, phase := range phases {
 			c := step.call(phase)
-			if !c.active() || c.Deadline == 0 {
+			if !c.active() || c.Deadline == 0 || c.Queued != 0 {
 				continue
 			}
 			c.Deadline += by

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/text/duration"
 )
@@ -56,14 +57,15 @@ func playFile(t *testing.T, file string) {
 type player struct {
 	t *testing.T
 	*driver
-	source string
-	sent   []sent
-	out    []string
+	source  string
+	sent    []sent
+	limited []string
+	out     []string
 }
 
 // play returns a case with what follows each input written anew.
 func (p *player) play(t *testing.T, script string) string {
-	p.t, p.driver, p.sent, p.out = t, nil, nil, nil
+	p.t, p.driver, p.sent, p.out, p.limited = t, nil, nil, nil, nil
 	defining := false
 	for line := range strings.SplitSeq(script, "\n") {
 		if strings.HasPrefix(line, "  ") {
@@ -153,7 +155,20 @@ func (p *player) command(line string) {
 		in.Completion = &events.Completion{Step: r.words[1], Output: raw(r.json)}
 	case "decline":
 		in.Completion = &events.Completion{Step: r.words[1], Error: &events.Error{Code: r.options["code"]}}
-	case "cancel", "pause", "resume", "retry", "skip", "abandon":
+	case "limit":
+		p.limited = r.words[1:]
+		return
+	case "grant", "deadlock":
+		id, _ := strconv.Atoi(r.words[1])
+		in.Grant = &broker.Reply{Instance: p.Instance, ID: id}
+		if verb == "deadlock" {
+			in.Grant.Deadlock = "a circle"
+		}
+	case "child":
+		in.Report = p.report(r)
+	case "parent":
+		in = p.order(r)
+	case "undo", "cancel", "pause", "resume", "retry", "skip", "abandon":
 		revision, _ := strconv.Atoi(r.options["revision"])
 		in.Operation = &events.Operation{Verb: events.Verb(verb), Step: r.options["step"], Output: raw(r.json),
 			Force: r.has("force"), Revision: revision, By: r.options["by"], Instance: r.options["instance"]}
@@ -164,6 +179,36 @@ func (p *player) command(line string) {
 		in.Stored = p.now.Time().Add(-p.length(strings.TrimPrefix(ago, "-")))
 	}
 	p.feed(in)
+}
+
+// report makes the next report of a step's child.
+func (p *player) report(r request) *machine.Report {
+	child := p.Step(r.words[1]).Child
+	report := &machine.Report{Instance: p.Instance, Step: r.words[1], Child: child.ID, Number: child.Reports + 1,
+		Status: events.Status(r.words[2]), Output: raw(r.json), UndoRefused: r.has("refuses")}
+	failure := &events.Error{Code: r.options["code"]}
+	if r.words[2] == "refused" {
+		report.Refusal = failure
+	} else if report.Status == events.Compensated {
+		report.Error = failure
+	}
+	if r.has("final") || report.UndoRefused {
+		report.Final = &machine.Final{Why: "it is final"}
+	}
+	return report
+}
+
+// order makes a parent's order to start the saga, or to undo it.
+func (p *player) order(r request) machine.Input {
+	if p.driver == nil {
+		p.driver = newDriver(compile(p.t, p.source))
+	}
+	in := startInput(p.plan.Name, "{}")
+	in.Parent = &machine.Parent{Saga: "up", Instance: cmp.Or(r.options["instance"], "0-0"), Step: "s", Ancestors: []string{"0-0"}}
+	if r.has("undo") {
+		in.Parent.Undo = &events.Error{Code: "no_funds"}
+	}
+	return in
 }
 
 func (p *player) pass(d time.Duration) {
@@ -216,6 +261,7 @@ func (p *player) answer(r request) machine.Input {
 }
 
 func (p *player) feed(in machine.Input) {
+	in.Limited = p.limited
 	out, err := p.apply(in)
 	if err != nil {
 		p.t.Fatalf("%v\nso far:\n%s", err, strings.Join(p.out, "\n"))
@@ -234,6 +280,15 @@ func (p *player) feed(in machine.Input) {
 			p.say("%s%s", n, p.verdict())
 		default:
 			p.say("%s", n)
+		}
+	}
+	for _, send := range out.Sends {
+		if send.Tell != "" {
+			p.say("to the broker: %s %d", send.Tell, send.Claim)
+		} else if send.Report && p.UndoRefused {
+			p.say("to the parent: %s, and cannot be undone", p.Status)
+		} else if send.Report {
+			p.say("to the parent: %s", p.Status)
 		}
 	}
 	if out.Ignored != "" && p.Rules > 1 && !slices.ContainsFunc(out.Notes, func(n machine.Note) bool { return n.Kind == machine.NoteIgnored }) {

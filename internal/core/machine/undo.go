@@ -28,7 +28,7 @@ func (t *turn) beginUndo(step *Step, cause *events.Error) {
 func (t *turn) prepareUndo(step *Step) {
 	needsAnswer := step.node.Undo.ReadsOutput || step.node.Undo.Event != nil
 	if step.node.Kind != plan.Do || !needsAnswer || step.Effect == Happened {
-		t.startRun(step)
+		step.kind.startUndo(t, step)
 		return
 	}
 	step.Undo.Stage = AwaitingVoid
@@ -145,7 +145,7 @@ func (t *turn) finishUndo(step *Step, finding events.Finding) {
 	u.Stage, u.Finding, u.Error, u.Recheck, u.Ended = UndoDone, finding, nil, 0, t.now
 	t.touch(step)
 	t.note(Note{Kind: NoteUndoEnded, Step: step.Name, Node: step.node, Run: u.Run, Finding: finding,
-		Late: finding == events.Undone && step.Status != Succeeded && (step.Await == nil || step.Await.Waived || step.LateCharge())})
+		Late: finding == events.Undone && step.Status != Succeeded && step.Child == nil && (step.Await == nil || step.Await.Waived || step.LateCharge())})
 	t.close(step)
 }
 

@@ -19,8 +19,6 @@ import (
 const (
 	defaultRecheck = 5 * time.Minute
 	defaultAwait   = 24 * time.Hour
-	// onFailureName is a name that no step can have.
-	onFailureName = "$on_failure"
 )
 
 // Compile compiles a definition that was validated when it was defined. It does not validate again, so that a
@@ -32,13 +30,15 @@ func Compile(def saga.Definition) (*Plan, error) {
 	}
 	c := &compiler{defaults: def.Defaults, plan: &Plan{
 		Definition: def, Name: def.Name, Version: def.Version(), Format: format, Rules: format,
-		Deadline: def.Deadline, ByName: map[string]*Node{}, Queued: map[string]bool{},
+		Deadline: def.Deadline, ByName: map[string]*Node{}, Queued: map[string]bool{}, Services: map[string]bool{},
 	}}
 	c.group(c.add(nil, ""), Sequence, def.Rollback, def.Steps)
 	if len(def.OnFailure) > 0 {
-		c.plan.OnFailure = &Node{Index: len(c.plan.Nodes), Name: onFailureName, Parent: c.plan.Nodes[0], AfterFailure: true}
-		c.plan.Nodes = append(c.plan.Nodes, c.plan.OnFailure)
+		c.plan.OnFailure = c.addAfterFailure("$on_failure", Sequence)
 		c.group(c.plan.OnFailure, Sequence, "", def.OnFailure)
+	}
+	if slices.ContainsFunc(c.plan.Nodes, func(n *Node) bool { return n.Kind == Lock }) {
+		c.plan.Relock = c.addAfterFailure("$locks", Lock)
 	}
 	c.plan.Input, err = inputschema.Compile(def.Input)
 	c.err = errors.Join(c.err, err)
@@ -101,6 +101,13 @@ func (c *compiler) add(parent *Node, name string) *Node {
 	return n
 }
 
+// addAfterFailure adds a node that is not among the saga's steps, under a name that no step can have.
+func (c *compiler) addAfterFailure(name string, kind Kind) *Node {
+	n := &Node{Index: len(c.plan.Nodes), Name: name, Kind: kind, Parent: c.plan.Nodes[0], AfterFailure: true}
+	c.plan.Nodes = append(c.plan.Nodes, n)
+	return n
+}
+
 // orderRollback lets groups of independent children inherit a parallel rollback. A sequence keeps its order, since
 // its later steps may rest on its earlier ones.
 func (c *compiler) orderRollback(n *Node, order saga.Order) {
@@ -141,6 +148,9 @@ func (c *compiler) step(parent *Node, s saga.Step) {
 	if !c.fillKind(n, s) {
 		c.err = errors.Join(c.err, fmt.Errorf("step %q is of no kind that this build runs", s.Name))
 	}
+	if n.Kind == Do {
+		c.plan.Services[n.Service] = true
+	}
 	if a := s.Await; a != nil {
 		n.Await, n.Duration, n.DurationExpr = &Await{c.text(a.When)}, cmp.Or(a.Timeout, defaultAwait), c.text(a.TimeoutExpr)
 	}
@@ -149,6 +159,7 @@ func (c *compiler) step(parent *Node, s saga.Step) {
 		if !n.NeedsNoUndo {
 			n.Undo = c.undo(*s.Compensate)
 			n.Undo.Guarded = n.Kind == Do && n.Undo.Event == nil
+			c.plan.Services[n.Undo.Service] = true
 		}
 	}
 }

@@ -19,6 +19,8 @@ const (
 	Emit     Kind = "emit"
 	Fail     Kind = "fail"
 	Set      Kind = "set"
+	Saga     Kind = "saga"
+	Lock     Kind = "lock"
 	Sequence Kind = "steps"
 	Parallel Kind = "parallel"
 	Race     Kind = "race"
@@ -48,6 +50,13 @@ func (c *compiler) fillKind(n *Node, s saga.Step) bool {
 		n.Kind, n.Value = Fail, c.template(map[string]any{"code": s.Fail.Code, "message": s.Fail.Message, "details": s.Fail.Details})
 	case s.Set != nil:
 		n.Kind, n.Value = Set, c.template(s.Set)
+	case s.Saga != "":
+		n.Kind, n.Value, n.Service, n.Action = Saga, c.template(s.With), childService, s.Saga
+		if s.Compensate == nil && !n.AfterFailure {
+			n.Undo = &Undo{Service: childService, Action: s.Saga}
+		}
+	case s.Lock != nil:
+		n.Kind, n.Value, n.Permits, n.Duration, n.DurationExpr = Lock, c.template(s.Lock), max(s.Permits, 1), s.Timeout, c.text(s.TimeoutExpr)
 	case len(s.Steps) > 0:
 		c.group(n, Sequence, s.Rollback, s.Steps)
 	case len(s.Parallel) > 0:
@@ -68,7 +77,11 @@ func (c *compiler) group(n *Node, kind Kind, order saga.Order, children []saga.S
 	}
 }
 
-const emitAction = "emit"
+const (
+	emitAction = "emit"
+	// childService stands where a service would, in what a saga is said to wait for.
+	childService = "$saga"
+)
 
 func (c *compiler) event(e *saga.Emit) *Event {
 	event := &Event{Subject: e.Subject, Type: e.Type}

@@ -25,6 +25,10 @@ type Plan struct {
 	Nodes []*Node
 	// OnFailure is the sequence that runs after a rollback, or nil. Its parent is the first node, which does not list it.
 	OnFailure *Node
+	// Relock takes the locks of a completed saga again before it is undone, or is nil. It has its place as OnFailure has.
+	Relock *Node
+	// Services holds the names of those that the steps and compensations call.
+	Services map[string]bool
 	// Queued holds the names of the signals that waits consume.
 	Queued map[string]bool
 	// ByName finds a step. For one with for_each or repeat it gives the body, which runs once an item or turn.
@@ -51,9 +55,11 @@ type Node struct {
 	Children []*Node
 	When     *expr.Template
 	// Value is what the node evaluates when it starts: a Do's or Emit's data (nil for the default), a Wait's signal,
-	// a Sleep's end, a Fail's error, a Set's value, or an Each's list. A Repeat's is its until, asked after each turn.
+	// a Sleep's end, a Fail's error, a Set's value, a Saga's input, a Lock's keys,
+	// or an Each's list. A Repeat's is its until, asked after each turn.
 	Value *expr.Template
 
+	// For a Saga, Action is the child's name.
 	Service, Action string
 	Event           *Event
 	Policy          retrying.Policy
@@ -73,6 +79,8 @@ type Node struct {
 	// As is an Each's name for its item, and Turns is a Repeat's max.
 	As    string
 	Turns int
+	// Permits is a Lock's.
+	Permits int
 
 	// These say what is around the node.
 	InRace, InRepeat, AfterFailure bool

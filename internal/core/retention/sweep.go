@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/record"
 )
 
@@ -70,12 +71,20 @@ func (w *Sweeper) collect(ctx context.Context, from uint64) (batch, error) {
 	if err != nil {
 		return b, err
 	}
-	cutoff := w.Store.Now().Add(-w.Retention)
+	cutoff, parentGone := w.Store.Now().Add(-w.Retention), map[string]bool{}
 	err = w.Store.Scan(ctx, record.Heads, from, func(entry Entry) (bool, error) {
 		if entry.Time.After(cutoff) || len(b.expired) == maxSwept {
 			return false, nil
 		}
-		if head, err := record.ReadHead(entry.Value); err == nil && !head.Kept() {
+		head, unreadable := record.ReadHead(entry.Value)
+		expired := unreadable == nil && !head.Kept()
+		if expired && head.Saga.Parent != nil {
+			var err error
+			if expired, err = w.orphaned(ctx, head.Saga.Parent, parentGone); err != nil {
+				return false, err
+			}
+		}
+		if expired {
 			if head.LastSeq >= journalStart {
 				return false, nil // its start could be read again
 			}
@@ -88,6 +97,16 @@ func (w *Sweeper) collect(ctx context.Context, from uint64) (batch, error) {
 		return true, nil
 	})
 	return b, err
+}
+
+// orphaned reports whether a child's parent has been dropped. Until then it may still undo the child.
+func (w *Sweeper) orphaned(ctx context.Context, parent *machine.Parent, known map[string]bool) (gone bool, err error) {
+	gone, asked := known[parent.Instance]
+	if !asked {
+		gone, err = w.gone(ctx, events.IDToken(parent.Saga), parent.Instance)
+		known[parent.Instance] = gone
+	}
+	return gone, err
 }
 
 func (w *Sweeper) drop(ctx context.Context, floor uint64, expired []uint64) error {
