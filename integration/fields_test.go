@@ -24,7 +24,7 @@ var recordFields = flag.Bool("record-fields", false, "add today's JSON fields to
 // which stays when a package moves.
 var formatPackages = map[string]string{
 	"client": "client", "events": "events", "httpapi": "httpapi", "replay": "replay", "saga": "saga",
-	"internal/core/guard": "internal/guard", "internal/core/machine": "internal/machine", "internal/core/record": "internal/record",
+	"internal/core/broker": "internal/broker", "internal/core/guard": "internal/guard", "internal/core/machine": "internal/machine", "internal/core/record": "internal/record",
 	"internal/nats/store": "internal/store", "internal/ops/access": "internal/access", "internal/ops/doctor": "internal/doctor",
 	"internal/testkit/bank": "internal/bank",
 }
