@@ -113,10 +113,12 @@ func (b *book) accept(t *transfer) {
 
 func (b *book) refuse(t *transfer, cause error) {
 	defer b.lock()()
-	if _, already := b.refused[t]; !already {
-		b.refused[t] = refusal{time.Now(), cause}
+	r, already := b.refused[t]
+	if !already {
+		r.since = time.Now()
 		b.tally.refusals++
 	}
+	b.refused[t] = refusal{r.since, cause}
 }
 
 // oldestRefusal returns a nil cause if no start is being refused.

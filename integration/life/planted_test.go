@@ -29,6 +29,8 @@ var bugs = []struct {
 	{"a dropped record is believed when NATS revives it", []edit{
 		{"internal/core/retention/read.go", "< tooRecentToDrop {", "< tooRecentToDrop || BUG {"},
 		{"internal/core/retention/sweep.go", "return floor, w.Store.Purge(", "if BUG { return floor, nil }; return floor, w.Store.Purge("},
+		// Each purge would remove revived heads too, so heads are deleted one by one.
+		{"internal/core/retention/sweep.go", "if errors.Is(err, ErrFull) {", "if errors.Is(err, ErrFull) || BUG {"},
 	}, shortLife, "revived"},
 	{"overwrites go in atomic batches", []edit{
 		{"internal/nats/jet/write.go", "overwrites() bool {", "overwrites() bool { if BUG { return false };"},
@@ -38,7 +40,7 @@ var bugs = []struct {
 	}, longLife, "never heard"},
 	{"starts are refused before trimming begins", []edit{
 		{"internal/core/capacity/capacity.go", "u.Share() > trimFrom", "u.Share() > trimFrom && (!BUG || u.Share() > 0.85)"},
-	}, longLife, "still refused"},
+	}, longLife, `still refused[^\n]*stream SAGAJET_default is at`},
 }
 
 func TestEachFixThatIsTakenOutIsMissed(t *testing.T) {
