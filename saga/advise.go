@@ -42,6 +42,7 @@ func (v *validator) advise() {
 		}
 		v.adviseOnEvents(e)
 		v.adviseOnRetries(e)
+		v.adviseOnGaps(e)
 	}
 	v.adviseOnSignals()
 }
