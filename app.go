@@ -48,22 +48,28 @@ type part interface {
 	Ready() <-chan struct{}
 }
 
-// Start defines the sagas, and runs them and their services until [App.Close]. It returns once all is ready; ctx
+// Start defines the sagas and their children, and runs them and their services until [App.Close]. It returns once all is ready; ctx
 // bounds only that. It never closes js.
 func Start(ctx context.Context, js jetstream.JetStream, config Config, sagas ...Declared) (*App, error) {
 	own := config.Coordinator
 	own.Namespace, own.Logger = cmp.Or(config.Namespace, own.Namespace), cmp.Or(own.Logger, config.Logger)
 	own.CreateStreams, own.Definitions = own.CreateStreams || config.CreateStreams, slices.Clone(own.Definitions)
+	var all []Declared
+	for _, s := range sagas {
+		all = including(all, s)
+	}
 	var uses []use
 	var mistakes []error
-	for _, s := range sagas {
+	for _, s := range all {
 		d := s.declared()
 		own.Definitions, uses, mistakes = append(own.Definitions, d.definition), append(uses, d.uses...), append(mistakes, d.err)
 	}
 	if err := errors.Join(mistakes...); err != nil {
 		return nil, err
 	}
-	warn(cmp.Or(config.Logger, slog.Default()), sagas)
+	for _, s := range all {
+		s.declared().log(cmp.Or(config.Logger, own.Logger, slog.Default()), s.Warnings())
+	}
 	parts, err := newParticipants(js, uses, own.Namespace, config.Logger)
 	if err != nil {
 		return nil, err
@@ -87,15 +93,6 @@ func Start(ctx context.Context, js jetstream.JetStream, config Config, sagas ...
 		return nil, err
 	}
 	return app, nil
-}
-
-func warn(log *slog.Logger, sagas []Declared) {
-	for _, s := range sagas {
-		definition := s.declared().definition
-		for _, p := range definition.Lint() {
-			log.Warn(p.Message, "saga_name", definition.Name, "hint", p.Hint)
-		}
-	}
 }
 
 func newParticipants(js jetstream.JetStream, uses []use, namespace string, log *slog.Logger) ([]part, error) {

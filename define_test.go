@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet"
+	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/saga"
 )
@@ -118,18 +119,46 @@ func TestAValueThatWouldMeanSomethingElseIsRefused(t *testing.T) {
 			sagajet.ForEach(f, words, func(f *flow, item text) text { leaked = sagajet.Do(f, a, echo, item); return leaked })
 			sagajet.Do(f, a, echo, leaked)
 		},
-		"an inner ForEach hides the item": func(f *flow) {
-			sagajet.ForEach(f, words, func(f *flow, outer text) sagajet.Value[[]string] {
-				return sagajet.ForEach(f, words, func(f *flow, _ text) text { return sagajet.Do(f, a, echo, outer) })
+		"follows no step that can be completed": func(f *flow) {
+			f.Sleep(time.Second)
+			sagajet.Await(f, sagajet.Completion[int]{})
+		},
+		"which the completion replaces": func(f *flow) {
+			answer := sagajet.Do(f, a, echo, sagajet.SagaID())
+			sagajet.Await(f, sagajet.Completion[int]{})
+			sagajet.Do(f, a, echo, answer)
+		},
+		"gives a string and not a int": func(f *flow) {
+			answer := sagajet.Do(f, a, echo, sagajet.SagaID())
+			sagajet.Await(f, sagajet.Completion[int]{}, sagajet.When(answer.Equals("pending")))
+		},
+		"only the options When and Timeout": func(f *flow) {
+			sagajet.Do(f, a, echo, sagajet.SagaID())
+			sagajet.Await(f, sagajet.Completion[string]{}, sagajet.Pivot())
+		},
+		"only the options Source and Attribute": func(f *flow) {
+			f.Emit("s", "t", words, sagajet.UndoByEvent("s", "u", nil, sagajet.Timeout(time.Second)))
+		},
+		"outside its function": func(f *flow) {
+			sagajet.Map(words, func(word text) text { return sagajet.Do(f, a, echo, word) })
+		},
+		"not the body of a Repeat": func(f *flow) { f.Sleep(time.Second); f.Until(sagajet.Const(true)) },
+		"repeat has no max": func(f *flow) {
+			sagajet.Repeat(f, 0, func(f *flow, _ text) text { return sagajet.Do(f, a, echo, sagajet.SagaID()) })
+		},
+		"a pivot cannot be inside a race": func(f *flow) {
+			sagajet.Race(f, func(f *flow) text { return sagajet.Do(f, a, echo, sagajet.SagaID(), sagajet.Pivot()) })
+		},
+		"OnFailure: it is inside a group": func(f *flow) {
+			f.Steps(func(f *flow) {
+				f.Sleep(time.Second)
+				f.OnFailure(func(f *flow, _ sagajet.Value[events.Error]) { f.Sleep(time.Second) })
 			})
 		},
-		"put the ForEach in Steps": func(f *flow) {
-			sagajet.ForEach(f, words, func(f *flow, outer text) sagajet.Value[[]string] {
-				return sagajet.ForEach(f, words, func(f *flow, item text) text { return sagajet.Do(f, a, echo, item) }, sagajet.When(outer.Equals("x")))
-			})
-		},
-		"must return the whole output": func(f *flow) {
-			sagajet.ForEach(f, words, func(f *flow, item text) text { sagajet.Do(f, a, echo, item); return item })
+		"it goes only with Wait": func(f *flow) { f.Sleep(time.Second, sagajet.For(sagajet.SagaID())) },
+		"it goes only with Emit": func(f *flow) { f.Sleep(time.Second, sagajet.Source(sagajet.SagaID())) },
+		`Child: saga "empty"`: func(f *flow) {
+			sagajet.Child(f, sagajet.Define("empty", func(_ *flow, in text) text { return in }), sagajet.SagaID())
 		},
 		"the wrong Flow": func(f *flow) {
 			f.Parallel(func(inner *flow) { inner.Sleep(time.Second); f.Sleep(time.Second) })
@@ -155,5 +184,32 @@ func TestAValueThatWouldMeanSomethingElseIsRefused(t *testing.T) {
 		if problems := (saga.Problems{}); !errors.As(err, &problems) || len(problems) != 1 || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %s, got %v", want, err)
 		}
+	}
+}
+
+// The version is the one that the first release gave this saga.
+func TestASagaThatUsesNothingNewKeepsItsVersion(t *testing.T) {
+	type row struct {
+		Cells []string  `json:"cells"`
+		Note  string    `json:"a note,omitempty"`
+		Due   time.Time `json:"due"`
+	}
+	a, echo := remote("a"), named[string, string]("echo", "undo")
+	old := sagajet.Define("old", func(f *flow, rows sagajet.Value[[]row]) sagajet.Value[[][]string] {
+		return sagajet.ForEach(f, rows, func(f *flow, r sagajet.Value[row]) sagajet.Value[[]string] {
+			note := sagajet.Field(r, func(r *row) *string { return &r.Note })
+			due := sagajet.Field(r, func(r *row) *time.Time { return &r.Due })
+			first := sagajet.Do(f, a, echo, note.Or(sagajet.Const("none")), sagajet.When(note.Present()), sagajet.OnError(saga.Continue))
+			f.Fail("late", "", sagajet.When(sagajet.Not(due.Above(time.Unix(0, 0).UTC()))))
+			f.Emit("s", "t", f.Index(), sagajet.When(first.Failure().Present()), sagajet.UndoBy(a, echo),
+				sagajet.Compensate(saga.Compensation{Timeout: time.Second}))
+			f.Emit("s", "t", r, sagajet.When(sagajet.Expr[string]("$1.other", r).Present()))
+			return sagajet.ForEach(f, sagajet.Field(r, func(r *row) *[]string { return &r.Cells }), func(f *flow, cell text) text {
+				return sagajet.Do(f, a, echo, first.Or(cell))
+			}, sagajet.When(first.Present()))
+		}, sagajet.Concurrency(2))
+	})
+	if d, err := old.Definition(); err != nil || d.Version() != "8f00f9245d741a4a" {
+		t.Errorf("the version is %s, %v", d.Version(), err)
 	}
 }

@@ -14,7 +14,8 @@ import (
 )
 
 // Field stands for one field of a struct. The selector returns the field's address; it is called once, on a blank
-// struct, to find the field's name in JSON. A field that omitempty has left out gives its zero value.
+// struct, to find the field's name in JSON. A field that omitempty or omitzero has left out gives its zero value, but is
+// not [Value.Present]. So [Value.Or] replaces even a false or a 0 that was meant, and is warned of: use a pointer.
 //
 //	items := sagajet.Field(order, func(o *Order) *[]Item { return &o.Items })
 func Field[T, F any](of Value[T], selector func(*T) *F) Value[F] {
@@ -31,7 +32,7 @@ func Field[T, F any](of Value[T], selector func(*T) *F) Value[F] {
 	if path.omitted {
 		var zero F
 		field = field.Or(Const(zero))
-		field.sought = source
+		field.sought, field.zeroOmitted = source, path.zeroOmitted
 	}
 	return field
 }
@@ -50,7 +51,7 @@ type Part[T any] struct {
 // Set gives a field its value, for [Make]. The selector is as for [Field].
 func Set[T, F any](selector func(*T) *F, value Value[F]) Part[T] {
 	path, err := locate(selector)
-	return Part[T]{path.keys, derive(value.source, value.term, term{err: err})}
+	return Part[T]{path.keys, derive(value.source, value.allItemsRead(), term{err: err})}
 }
 
 // Make stands for a struct that is put together from other values. A field that is not set is left out.
@@ -90,6 +91,8 @@ type jsonPath struct {
 	keys []string
 	// omitted says that the field is left out when it is empty.
 	omitted bool
+	// zeroOmitted names the field, or a struct around it, if that is left out for a zero value and not for a nil.
+	zeroOmitted string
 }
 
 func locate[T, F any](selector func(*T) *F) (path jsonPath, err error) {
@@ -173,6 +176,23 @@ func (p jsonPath) within(owner reflect.Type, field reflect.StructField, itself b
 	case !promoted:
 		p.keys = slices.Insert(p.keys, 0, cmp.Or(name, field.Name))
 	}
-	p.omitted = p.omitted || slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero")
+	omitEmpty, omitZero := slices.Contains(options, "omitempty"), slices.Contains(options, "omitzero")
+	p.omitted = p.omitted || omitEmpty || omitZero
+	if dropsValues(field.Type.Kind(), omitEmpty, omitZero) {
+		p.zeroOmitted = cmp.Or(p.zeroOmitted, owner.String()+"."+field.Name)
+	}
 	return p, nil
+}
+
+// dropsValues reports whether a field is left out of JSON for anything but a nil.
+func dropsValues(kind reflect.Kind, omitEmpty, omitZero bool) bool {
+	switch kind {
+	case reflect.Pointer, reflect.Interface:
+		return false
+	case reflect.Slice, reflect.Map:
+		return omitEmpty
+	case reflect.Struct:
+		return omitZero
+	}
+	return omitEmpty || omitZero
 }

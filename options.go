@@ -1,7 +1,6 @@
 package sagajet
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/sagajet/sagajet/participant"
@@ -18,18 +17,23 @@ func Name(name string) Option { return func(_ *Flow, s *saga.Step) { s.Name = na
 func When(condition Value[bool]) Option {
 	return func(f *Flow, s *saga.Step) {
 		if s.When != "" {
-			f.mistake("When", `join the conditions with Expr[bool]("$1 && $2", a, b)`, "it is given twice")
+			f.mistake("When", "join the conditions with All", "it is given twice")
 		}
-		for _, n := range condition.needs {
-			if n.item && s.ForEach != nil {
-				f.mistake("When", "put the ForEach in Steps, and the When on that", "a ForEach hides the item and index of the outer one")
-			}
+		// A loop's own item, index or previous would hide those that the condition means.
+		switch {
+		case s.ForEach != nil:
+			f = f.nested(eachBody)
+		case s.Repeat != nil:
+			f = f.nested(repeatBody)
 		}
 		s.When = f.use("When", condition)
 	}
 }
 
-// Timeout bounds one attempt, or a [Wait].
+// Description says what a step is for.
+func Description(text string) Option { return func(_ *Flow, s *saga.Step) { s.Description = text } }
+
+// Timeout bounds one attempt, or a [Wait], an [Await] or a [Flow.Lock].
 func Timeout(d time.Duration) Option { return func(_ *Flow, s *saga.Step) { s.Timeout = d } }
 
 // Deadline bounds all of a step's attempts together.
@@ -38,7 +42,7 @@ func Deadline(d time.Duration) Option { return func(_ *Flow, s *saga.Step) { s.D
 // Retry gives a step's retry policy.
 func Retry(policy saga.Retry) Option { return func(_ *Flow, s *saga.Step) { s.Retry = policy } }
 
-// OnError handles the step's errors that have one of the codes, or all if none is given, so that the saga goes on.
+// OnError handles the step's or group's errors that have one of the codes, or all if none is given, so that the saga goes on.
 func OnError(then saga.Recovery, codes ...string) Option {
 	return func(_ *Flow, s *saga.Step) { s.OnError = saga.OnError{Then: then, Codes: codes} }
 }
@@ -56,8 +60,11 @@ func Rollback(order saga.Order) Option { return func(_ *Flow, s *saga.Step) { s.
 func Compensate(c saga.Compensation) Option {
 	return func(_ *Flow, s *saga.Step) {
 		own := c
-		if s.Compensate != nil && !own.None {
-			own.Do = cmp.Or(own.Do, s.Compensate.Do)
+		if given := s.Compensate; given != nil && !own.None && own.Do == "" && own.Emit == nil {
+			own.Do, own.Emit = given.Do, given.Emit
+			if own.Emit != nil && own.With == nil {
+				own.With = given.With
+			}
 		}
 		s.Compensate = &own
 	}
@@ -66,7 +73,7 @@ func Compensate(c saga.Compensation) Option {
 // NoUndo says that the step needs no undo, as a query does, so that it is never owed.
 func NoUndo() Option { return Compensate(saga.Compensation{None: true}) }
 
-// UndoBy compensates a [Wait] or [Flow.Emit] with an ordinary action, whose input has the fields key, input, output
+// UndoBy compensates a [Wait], [Let] or [Flow.Emit] with an ordinary action, whose input has the fields key, input, output
 // and cause.
 func UndoBy(service *Service, action participant.Handler) Option {
 	return func(f *Flow, s *saga.Step) {
@@ -74,5 +81,19 @@ func UndoBy(service *Service, action participant.Handler) Option {
 			s.Compensate = new(saga.Compensation)
 		}
 		s.Compensate.Do = f.enlist(service, action) + action.Describe().Name
+	}
+}
+
+// Permits lets n sagas hold the keys of a [Flow.Lock] at once.
+func Permits(n int) Option { return func(_ *Flow, s *saga.Step) { s.Permits = n } }
+
+// Details gives the details of the error of a [Flow.Fail].
+func Details(value Operand) Option {
+	return func(f *Flow, s *saga.Step) {
+		if s.Fail == nil {
+			f.mistake("Details", "leave it out", "it goes only with Fail")
+			return
+		}
+		s.Fail.Details = f.use("Details", value)
 	}
 }

@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/participant"
@@ -19,53 +22,106 @@ type Saga[In, Out any] struct{ declaration }
 // Declared is a [Saga] of any types.
 type Declared interface {
 	Definition() (saga.Definition, error)
+	Warnings() []saga.Problem
 	Services() ([]*Service, error)
+	Children() []Declared
 	declared() *declaration
 }
 
 type declaration struct {
 	definition saga.Definition
 	uses       []use
-	err        error
+	children   []Declared
+	warnings   []saga.Problem
+	// told is done once the warnings have been logged or returned.
+	told *sync.Once
+	err  error
+}
+
+// Tick is the default input of a saga that a schedule starts.
+//
+//	f.On(saga.Trigger{Cron: "0 2 * * *", Zone: "Europe/Berlin", Start: true})
+type Tick struct {
+	Time time.Time `json:"time"`
 }
 
 // Define declares a saga. It calls describe once, with a Value that stands for the input; what describe returns is
 // the saga's output. Mistakes are reported by [Start] and [Saga.Definition], so that a saga can be a package's variable.
 func Define[In, Out any](name string, describe func(f *Flow, input Value[In]) Value[Out]) *Saga[In, Out] {
-	f := &Flow{draft: &draft{definition: saga.Definition{Name: name}, names: map[string]bool{}}}
-	output := describe(f, Value[In]{term{source: "input", needs: []need{{flow: f}}}})
+	f := &Flow{draft: &draft{definition: saga.Definition{Name: name}, names: map[string]bool{}, replaced: map[*variable]bool{}}}
+	input := &variable{text: "input", flow: f}
+	output := describe(f, Value[In]{input.term()})
 	f.definition.Steps, f.definition.Output = f.steps, f.use("the output", output)
-	return declare[In, Out](f.definition, f.uses, f.mistakes)
+	return &Saga[In, Out]{f.declare()}
 }
 
 // From gives types to a definition that was parsed, or written with the package saga. [Start] runs the services too.
 func From[In, Out any](definition saga.Definition, services ...*Service) *Saga[In, Out] {
-	var uses []use
-	var mistakes saga.Problems
+	d := draft{definition: definition}
 	for _, service := range services {
 		if service == nil {
-			mistakes = append(mistakes, saga.Problem{Message: "a service is nil"})
+			d.mistakes = append(d.mistakes, saga.Problem{Message: "a service is nil"})
 		} else {
-			uses = append(uses, use{service: service})
+			d.uses = append(d.uses, use{service: service})
 		}
 	}
-	return declare[In, Out](definition, uses, mistakes)
+	return &Saga[In, Out]{d.declare()}
 }
 
-func declare[In, Out any](definition saga.Definition, uses []use, mistakes saga.Problems) *Saga[In, Out] {
-	s := &Saga[In, Out]{declaration{definition: definition, uses: uses}}
-	var invalid saga.Problems
-	errors.As(definition.Validate(), &invalid)
-	if all := slices.Concat(mistakes, invalid); len(all) > 0 {
-		s.err = fmt.Errorf("saga %q: %w", definition.Name, all)
+func (d *draft) declare() declaration {
+	done := declaration{definition: d.definition, uses: d.uses, children: d.children, warnings: d.warnings, told: new(sync.Once)}
+	mistakes := d.mistakes
+	for _, p := range d.definition.Lint() {
+		if p.Warning {
+			done.warnings = append(done.warnings, p)
+		} else {
+			mistakes = append(mistakes, p)
+		}
 	}
-	return s
+	if len(mistakes) > 0 {
+		done.err = fmt.Errorf("saga %q: %w", d.definition.Name, mistakes)
+	}
+	return done
 }
 
 func (d *declaration) declared() *declaration { return d }
 
-// Definition returns the saga as data, or its mistakes as saga.Problems.
-func (d *declaration) Definition() (saga.Definition, error) { return d.definition, d.err }
+// Definition returns the saga as data, or its mistakes as saga.Problems. It logs the saga's warnings to slog's default
+// logger, unless the program has been given them before.
+func (d *declaration) Definition() (saga.Definition, error) {
+	if len(d.warnings) > 0 {
+		d.told.Do(func() { d.log(slog.Default(), d.warnings) })
+	}
+	return d.definition, d.err
+}
+
+// Warnings returns what is legal but probably wrong: all that "coordinator validate" would say, and what only the Go
+// types show. [Start] logs them.
+func (d *declaration) Warnings() []saga.Problem {
+	if len(d.warnings) > 0 {
+		d.told.Do(func() {})
+	}
+	return slices.Clone(d.warnings)
+}
+
+func (d *declaration) log(to *slog.Logger, warnings []saga.Problem) {
+	for _, p := range warnings {
+		to.Warn(p.Message, "saga_name", d.definition.Name, "hint", p.Hint)
+	}
+}
+
+// Children returns the sagas that this one runs through [Child], and those that they run in turn.
+func (d *declaration) Children() []Declared { return slices.Clone(d.children) }
+
+// including adds a saga and its children to a list, each unless it is there.
+func including(sagas []Declared, s Declared) []Declared {
+	for _, member := range append(s.Children(), s) {
+		if !slices.ContainsFunc(sagas, func(other Declared) bool { return other.declared() == member.declared() }) {
+			sagas = append(sagas, member)
+		}
+	}
+	return sagas
+}
 
 // Services returns the services that [Start] would run for this saga, each with all the actions that it would serve.
 func (d *declaration) Services() ([]*Service, error) {

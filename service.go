@@ -1,9 +1,8 @@
 package sagajet
 
 import (
-	"context"
+	"reflect"
 
-	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/saga"
 )
@@ -37,35 +36,36 @@ func (d *draft) enlist(service *Service, action participant.Handler) string {
 
 // Do adds a step that calls an action with an input, and is compensated by the action's Undo. It gives the output.
 func Do[In, Out any](f *Flow, service *Service, action participant.Action[In, Out], input Value[In], options ...Option) Value[Out] {
-	return Value[Out]{f.call(service, action, input, options)}
+	return Value[Out]{f.call(service, action, input, reflect.TypeFor[Out](), options)}
 }
 
 // DoTx is [Do] for an action that works in a SQL guard's transaction.
 func DoTx[Tx, In, Out any](f *Flow, service *Service, action participant.TxAction[Tx, In, Out], input Value[In], options ...Option) Value[Out] {
-	return Value[Out]{f.call(service, action, input, options)}
+	return Value[Out]{f.call(service, action, input, reflect.TypeFor[Out](), options)}
 }
 
-func (f *Flow) call(service *Service, action participant.Handler, input Operand, options []Option) term {
+func (f *Flow) call(service *Service, action participant.Handler, input Operand, answer reflect.Type, options []Option) term {
 	about, prefix := action.Describe(), f.enlist(service, action)
 	step := saga.Step{Do: prefix + about.Name, With: f.data(prefix+about.Name, input)}
-	if about.UndoName != "" {
+	if about.UndoName != "" && f.innermost(failureBody).kind != failureBody {
 		step.Compensate = &saga.Compensation{Do: prefix + about.UndoName}
 	}
+	f.answer = answer
 	return f.add(step, nameOr(about.Name, "do"), options)
 }
 
-// Signal is the name of a signal whose data is a T.
-//
-//	const approved = sagajet.Signal[Approval]("approved")
-type Signal[T any] string
-
-// Wait adds a step that waits for a signal, and gives its data.
-func Wait[T any](f *Flow, signal Signal[T], options ...Option) Value[T] {
-	return Value[T]{f.add(saga.Step{Wait: string(signal)}, nameOr(string(signal), "wait"), options)}
-}
-
-// Send sends the signal to a saga. It is kept if the saga does not wait for it yet.
-func (s Signal[T]) Send(ctx context.Context, c *client.Client, id string, data T) error {
-	_, err := c.Signal(ctx, client.SignalRequest{ID: id, Signal: string(s), Data: data})
-	return err
+// Child adds a step that runs another saga, and gives its output. A rollback cancels the child, or undoes it if it has
+// completed, unless [NoUndo] is given. [Start] defines the child with its parent, and runs its services.
+func Child[In, Out any](f *Flow, child *Saga[In, Out], input Value[In], options ...Option) Value[Out] {
+	if child == nil {
+		f.mistake("Child", "declare the child before its parent", "the saga is nil")
+		return Value[Out]{}
+	}
+	name := child.definition.Name
+	if child.err != nil {
+		f.mistake("Child", "", child.err)
+	}
+	f.uses = append(f.uses, child.uses...)
+	f.children = including(f.children, child)
+	return Value[Out]{f.add(saga.Step{Saga: name, With: f.data(name, input)}, nameOr(name, "child"), options)}
 }

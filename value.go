@@ -17,40 +17,6 @@ type Value[T any] struct{ term }
 // Operand is a [Value] of any type.
 type Operand interface{ operand() term }
 
-// term is an expression, with what limits where it can be used.
-type term struct {
-	source string
-	// step names the step whose whole output this is.
-	step string
-	// sought is the field itself, if source gives a zero in place of a missing one.
-	sought string
-	// needs holds the flows that the expression means something in.
-	needs []need
-	err   error
-}
-
-// need is a saga's own flow or the body of a ForEach. Item says that the expression reads that ForEach's item or
-// index, which one further inside would hide.
-type need struct {
-	flow *Flow
-	item bool
-}
-
-func (t term) operand() term { return t }
-
-func (t term) expression() string { return cmp.Or(t.source, "null") }
-
-func (t term) template() string { return "${" + t.expression() + "}" }
-
-// derive returns a term that is made from others.
-func derive(source string, from ...term) term {
-	t := term{source: source}
-	for _, part := range from {
-		t.needs, t.err = append(t.needs, part.needs...), cmp.Or(t.err, part.err)
-	}
-	return t
-}
-
 // Const returns a value that is fixed when the saga is defined. It is written as encoding/json does, in up to 8 KiB.
 func Const[T any](value T) Value[T] {
 	raw, err := jsonx.Marshal(value)
@@ -84,32 +50,62 @@ func Expr[T any](expression string, operands ...Operand) Value[T] {
 }
 
 // Equals tests whether v is x.
-func (v Value[T]) Equals(x T) Value[bool] { return Expr[bool]("$1 == $2", v, Const(x)) }
+func (v Value[T]) Equals(x T) Value[bool] { return v.compare("==", x) }
 
 // Above tests whether v, a number or text, is greater than x.
-func (v Value[T]) Above(x T) Value[bool] { return Expr[bool]("$1 > $2", v, Const(x)) }
+func (v Value[T]) Above(x T) Value[bool] { return v.compare(">", x) }
 
 // Below tests whether v, a number or text, is less than x.
-func (v Value[T]) Below(x T) Value[bool] { return Expr[bool]("$1 < $2", v, Const(x)) }
+func (v Value[T]) Below(x T) Value[bool] { return v.compare("<", x) }
 
-// Not negates a condition.
-func Not(condition Value[bool]) Value[bool] { return Expr[bool]("!$1", condition) }
-
-// Present tests whether v, a step's output or a field, exists. A step that was skipped or failed has no output.
-func (v Value[T]) Present() Value[bool] { return Expr[bool]("has($1)", v.unguarded()) }
-
-// Or gives v, a step's output or a field, if it is present, and otherwise the fallback.
-func (v Value[T]) Or(fallback Value[T]) Value[T] {
-	return Expr[T]("$1.orValue($2)", v.unguarded(), fallback)
+// compare takes a time from a field for text, as it must for a saga that does so to keep its version.
+func (v Value[T]) compare(operator string, x T) Value[bool] {
+	if v.fromClock {
+		return compare(v, operator, Const(x))
+	}
+	return Expr[bool]("$1 "+operator+" $2", v, Const(x))
 }
 
-func (t term) unguarded() term { return derive(cmp.Or(t.sought, t.source), t) }
-
-// Failure stands for the error that [OnError] handled, for the step whose output v is. Test it with [Value.Present].
-func (v Value[T]) Failure() Value[events.Error] {
-	t := derive("errors."+v.step, v.term)
-	if v.step == "" {
-		t.err = cmp.Or(t.err, fmt.Errorf("only a step's output has a Failure, and %s is none", v.expression()))
+// Present tests whether v is there. A step that was skipped or failed has no output, and leaves a gap in the list
+// that [ForEach] gives. A field is there if its struct's JSON has it, even as null. Any other value is there unless it
+// is null.
+func (v Value[T]) Present() Value[bool] {
+	sought := v.lookedFor("Present is false")
+	if sought.selects() {
+		return Expr[bool]("has($1)", sought)
 	}
-	return Value[events.Error]{t}
+	return Expr[bool]("$1 != null", sought)
+}
+
+// Or gives v if it is [Value.Present], and otherwise the fallback.
+func (v Value[T]) Or(fallback Value[T]) Value[T] {
+	var zero T
+	if fallback.source == Const(zero).source {
+		v.zeroOmitted = "" // a zero that is replaced by a zero is no trap
+	}
+	sought := v.lookedFor("Or gives its fallback")
+	if sought.selects() {
+		return Expr[T]("$1.orValue($2)", sought, fallback)
+	}
+	return Expr[T]("$1 != null ? $1 : $2", sought, fallback)
+}
+
+// lookedFor returns the term to test for. Consequence is what the test makes of a zero that was left out.
+func (t term) lookedFor(consequence string) term {
+	sought := derive(cmp.Or(t.sought, t.source), t)
+	if t.zeroOmitted == "" {
+		return sought
+	}
+	return sought.warned("JSON leaves out "+t.zeroOmitted+" when it is false, 0 or empty, so "+consequence+" for that too",
+		"make the field a pointer, or compare it with Equals")
+}
+
+// Failure stands for the error that [OnError] or [Try] handled, for the step or group whose output v is. Test it with
+// [Value.Present].
+func (v Value[T]) Failure() Value[events.Error] {
+	if v.handler == "" {
+		return Value[events.Error]{term{err: cmp.Or(v.err, fmt.Errorf("only a step's output has a Failure, and %s is none", v.plain()))}}
+	}
+	failure := &variable{text: "errors." + v.handler, flow: v.reads[0].flow}
+	return Value[events.Error]{failure.term()}
 }

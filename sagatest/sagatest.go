@@ -86,6 +86,7 @@ func Load(t testing.TB, path string, name ...string) sagajet.Declared {
 // or if one of the faults never struck.
 func Run(t testing.TB, c Case, faults ...Fault) *Result {
 	t.Helper()
+	logWarnings(t, c)
 	r, err := play(c, faults, plans{})
 	if err != nil {
 		t.Fatalf("sagatest: %v", err)
@@ -99,4 +100,13 @@ func Run(t testing.TB, c Case, faults ...Fault) *Result {
 		t.Fatalf("sagatest: %v\n\n%s", r.broken, r.story)
 	}
 	return r.result
+}
+
+func logWarnings(t testing.TB, c Case) {
+	t.Helper()
+	if c.Saga != nil {
+		for _, warning := range c.Saga.Warnings() {
+			t.Logf("sagatest: %s", warning)
+		}
+	}
 }

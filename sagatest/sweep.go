@@ -20,6 +20,7 @@ func Sweep(t testing.TB, setup func() Case) (runs int) {
 	if err := s.all(); err != nil {
 		t.Fatalf("sagatest: %v", err)
 	}
+	logWarnings(t, s.plain.Case)
 	if s.worst != nil {
 		t.Fatalf("sagatest: %v\n\n%s\n%d of %d runs failed. Repeat this one with sagatest.Run(t, c%s)",
 			s.worst.broken, s.worst.story, s.failures, s.runs, s.worst.arguments())
