@@ -11,8 +11,10 @@ import (
 	"github.com/sagajet/sagajet/saga"
 )
 
-func reference(t *testing.T) string {
-	page, err := os.ReadFile("../docs/language.md")
+func reference(t *testing.T) string { return docsPage(t, "language.md") }
+
+func docsPage(t *testing.T, name string) string {
+	page, err := os.ReadFile("../docs/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +42,7 @@ func TestTheReferencesSnippetsHaveNoProblem(t *testing.T) {
 }
 
 func TestTheReferencesExpressionsGiveWhatItSays(t *testing.T) {
-	for _, row := range matches(t, "(?m)^\\|.*\\| `(\\$\\{.*\\})` \\| `(.*)` \\|$", reference(t)) {
+	for _, row := range matches(t, "(?m)^\\|.*\\| `(\\$\\{.*\\})` \\| `(.*)` \\|$", docsPage(t, "expressions.md")) {
 		template, err := expr.Compile(strings.ReplaceAll(row[1], `\|`, "|"))
 		if err != nil {
 			t.Fatal(err)

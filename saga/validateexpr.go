@@ -90,7 +90,12 @@ func (v *validator) expression(at place, text string, s sight) *checked {
 	}
 	refs := distinct(t.Refs())
 	for _, ref := range refs {
-		v.reference(at, ref, refs, s)
+		if ref.Variable != expr.Seed {
+			v.reference(at, ref, refs, s)
+		}
+	}
+	if t.MayBeInexact() && c.constant == nil {
+		v.warn(at, "use div(a, b) for a whole number, or round(a / b, 2)", "a division may have no exact decimal result, as 100 / 3 has none, and that would fail the saga")
 	}
 	if strings.HasPrefix(text, "${") && strings.HasSuffix(text, "}\n") && strings.Count(text, "${") == 1 {
 		v.warn(at, "begin the block with >- or |- to get the expression's own value", "the line break at the end makes this value text")

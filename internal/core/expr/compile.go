@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/parser"
+	"github.com/sagajet/sagajet/internal/core/edition"
 )
 
 const maxNesting = 100
@@ -33,13 +35,20 @@ type compiler struct {
 	refs  []Ref
 	// edition is the lowest that has everything met so far.
 	edition int
-	fault   *Error
+	// ruleBound says that a function is used which takes more under the second edition's rules.
+	ruleBound bool
+	// inexact says that the result may hold a quotient that no decimal can show.
+	inexact bool
+	// uuids counts the calls of uuid() in the whole template.
+	uuids *int
+	fault *Error
 }
 
-func compile(source string, names []string) (node, *compiler, error) {
-	tree, fault := parse(source)
+func compile(source string, t *Template) (node, *compiler, error) {
+	tree, needs, fault := parse(source)
 	if fault == nil {
-		c := &compiler{names: names}
+		c := &compiler{names: t.names, uuids: &t.uuids, edition: needs}
+		c.refuseOptionalsIn(tree)
 		eval := c.compile(tree)
 		if fault = c.fault; fault == nil {
 			return eval, c, nil
@@ -49,10 +58,11 @@ func compile(source string, names []string) (node, *compiler, error) {
 	return nil, nil, fault
 }
 
-func parse(source string) (ast.Expr, *Error) {
-	source = strings.TrimSpace(source)
+// parse also gives the lowest edition that reads the source alike.
+func parse(source string) (_ ast.Expr, needs int, _ *Error) {
+	source, needs = strings.TrimSpace(source), edition.First
 	if source == "" {
-		return nil, &Error{Err: errors.New("the expression is empty"), Hint: "write one like ${input.amount}"}
+		return nil, 0, &Error{Err: errors.New("the expression is empty"), Hint: "write one like ${input.amount}"}
 	}
 	if plainPath.MatchString(source) {
 		factory, names := ast.NewExprFactory(), strings.Split(source, ".")
@@ -60,17 +70,21 @@ func parse(source string) (ast.Expr, *Error) {
 		for _, name := range names[1:] {
 			tree = factory.NewSelect(0, tree, name)
 		}
-		return tree, nil
+		return tree, needs, nil
 	}
 	p, err := celParser()
 	if err != nil {
-		return nil, &Error{Err: err}
+		return nil, 0, &Error{Err: err}
 	}
-	tree, faults := p.Parse(common.NewTextSource(prepare(source)))
+	prepared, added := prepare(source)
+	if added {
+		needs = edition.Second
+	}
+	tree, faults := p.Parse(common.NewTextSource(prepared))
 	if list := faults.GetErrors(); len(list) > 0 {
-		return nil, &Error{Err: fmt.Errorf("%.200s", list[0].Message), Hint: "expressions are CEL, with ==, &&, ||, ! and a ? b : c"}
+		return nil, 0, &Error{Err: fmt.Errorf("%.200s", list[0].Message), Hint: "expressions are CEL, with ==, &&, ||, ! and a ? b : c"}
 	}
-	return tree.Expr(), nil
+	return tree.Expr(), needs, nil
 }
 
 func (c *compiler) fail(hint, format string, args ...any) node {
@@ -84,6 +98,9 @@ func constant(v *Value) node { return func(r *run) (*Value, error) { return v, r
 
 func (c *compiler) compile(e ast.Expr) node {
 	if _, _, ok := selection(e); ok || e.Kind() == ast.IdentKind {
+		if hasOptionalLink(e) {
+			return c.optionalPath(e)
+		}
 		return c.path(e, false)
 	}
 	switch e.Kind() {
@@ -93,7 +110,7 @@ func (c *compiler) compile(e ast.Expr) node {
 		return c.call(e.AsCall())
 	case ast.ListKind:
 		if len(e.AsList().OptionalIndices()) > 0 {
-			return c.fail("use filter, or a ? b : c", "a list cannot have optional elements")
+			return c.optionalList(e.AsList())
 		}
 		return c.apply(e.AsList().Elements(), func(r *run, items []*Value) (*Value, error) {
 			return listValue(items), r.spend(1)
@@ -127,9 +144,10 @@ func (c *compiler) literal(e ast.Expr) node {
 
 func (c *compiler) mapLiteral(m ast.MapExpr) node {
 	var args []ast.Expr
-	for _, entry := range m.Entries() {
-		if entry.AsMapEntry().IsOptional() {
-			return c.fail("use a ? b : c", "a map cannot have optional entries")
+	optional := make([]bool, m.Size())
+	for i, entry := range m.Entries() {
+		if optional[i] = entry.AsMapEntry().IsOptional(); optional[i] {
+			c.edition = edition.Second
 		}
 		args = append(args, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
 	}
@@ -146,7 +164,13 @@ func (c *compiler) mapLiteral(m ast.MapExpr) node {
 			if fields[key] != nil {
 				return nil, fmt.Errorf("the map has the key %.64q twice", key)
 			}
-			fields[key] = args[i+1]
+			value, err := args[i+1].entry(optional[i/2])
+			if err != nil {
+				return nil, err
+			}
+			if value != nil {
+				fields[key] = value
+			}
 		}
 		return mapValue(fields), r.spend(12 + len(args))
 	})
@@ -172,23 +196,59 @@ func (c *compiler) apply(args []ast.Expr, f func(*run, []*Value) (*Value, error)
 	}
 }
 
-func (c *compiler) call(call ast.CallExpr) node {
+// callee gives a call's function and arguments. It takes a.f(b) as f(a, b), unless a.f is a name like lists.range.
+func (c *compiler) callee(call ast.CallExpr) (string, []ast.Expr) {
 	name, args := call.FunctionName(), call.Args()
-	if call.IsMemberFunction() {
-		args = append([]ast.Expr{call.Target()}, args...)
+	if !call.IsMemberFunction() {
+		return name, args
 	}
+	prefix := call.Target().AsIdent()
+	if slices.Contains(namespaces, prefix) && !slices.Contains(c.locals, prefix) && !slices.Contains(c.names, prefix) {
+		return prefix + "." + name, args
+	}
+	return name, append([]ast.Expr{call.Target()}, args...)
+}
+
+var namespaces = []string{"cel", "lists", "math", "optional", "strings"}
+
+// specialForms are the functions that are not simply given the values of their arguments.
+var specialForms = []string{
+	"has", "hasValue", "orValue", "or", "value", "optMap", "optFlatMap", "default", "uuid", "cel.bind",
+	"all", "exists", "exists_one", "existsOne", "filter", "map", "sortBy", "transformList", "transformMap",
+}
+
+func (c *compiler) call(call ast.CallExpr) node {
+	name, args := c.callee(call)
+	defer c.trackDivision(name, args)()
 	switch name {
 	case operators.LogicalAnd, operators.LogicalOr:
+		c.refuseOptionals(args...)
 		return logical(name == operators.LogicalOr, c.compile(args[0]), c.compile(args[1]))
 	case operators.Conditional:
+		c.refuseOptionals(args[0])
 		return conditional(c.compile(args[0]), c.compile(args[1]), c.compile(args[2]))
-	case "has", "hasValue", "orValue":
+	case "has", "hasValue", "orValue", "or", "value":
 		return c.presence(name, args)
-	case "all", "exists", "exists_one", "map", "filter":
+	case "optMap", "optFlatMap":
+		return c.optMap(name, args)
+	case "default":
+		return c.orDefault(args, false)
+	case "uuid":
+		return c.uuid(args)
+	case "cel.bind":
+		return c.bind(args)
+	case "all", "exists", "exists_one", "existsOne", "map", "filter", "sortBy", "transformList", "transformMap":
 		return c.macro(name, args)
+	}
+	if !takesOptionals(name) {
+		c.refuseOptionals(args...)
 	}
 	if operator := operatorFor(name); operator != nil {
 		return c.apply(args, operator)
 	}
 	return c.function(name, args)
+}
+
+func (c *compiler) wrongCount(name, usage string) node {
+	return c.fail("write it like "+usage, "%s has the wrong number of arguments", name)
 }

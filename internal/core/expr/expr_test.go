@@ -91,7 +91,7 @@ var values = [][2]string{
 }
 
 func TestExpressionsGiveExactValues(t *testing.T) {
-	for _, c := range values {
+	for _, c := range slices.Concat(values, addedValues) {
 		if got, err := eval(c[0], sample()); got != c[1] || err != nil {
 			t.Errorf("%s = %s, %v; want %s", c[0], got, err, c[1])
 		}
@@ -114,7 +114,7 @@ var faults = [][2]string{
 }
 
 func TestFaultsNameTheirCause(t *testing.T) {
-	for _, c := range faults {
+	for _, c := range slices.Concat(faults, addedFaults) {
 		if got, err := eval(c[0], sample()); err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%.80s = %s, %v; want an error with %s", c[0], got, err, c[1])
 		}
@@ -171,6 +171,13 @@ func TestCostlyExpressionsAreRefusedInLittleMemory(t *testing.T) {
 		`input.l.map(a, input.l.map(b, 1e399 / 7e398))`, `input.l.map(a, string(input))`, `input.l.map(a, max(input.l))`,
 		`[1]` + strings.Repeat(`.map(a, [a, a])`, 40), `["ab"]` + strings.Repeat(`.map(a, a + a)`, 40),
 		`[1]` + strings.Repeat(`.map(a, [a, a])`, 40) + `.all(a, a == a)`,
+		`lists.range(2000000000)`, `input.l.map(a, lists.range(999))`, `input.l.map(a, input.l.reverse())`, `input.l.map(a, input.l.sort())`,
+		`input.l.map(a, input.l.distinct())`, `input.l.map(a, input.l).flatten()`, `input.l.map(a, input.s.reverse())`,
+		`input.s.replace("a", input.s, -1)`, `input.l.map(a, input.s.split("", -1))`, `input.l.map(a, input.s.indexOf("b"))`,
+		`"%s".format([input.l.map(a, input.s)])`, `input.l.map(a, "%x".format([input.s]))`, `input.l.map(a, "%.99e".format([1e-399 / 3]))`,
+		`input.l.map(a, input.l.map(b, merge(input, input)))`, `input.l.map(a, input.l.transformList(i, b, i))`,
+		`input.l.all(a, timestamp(a).getHours("No/" + "Where") > 0)`, `["\n"]` + strings.Repeat(`.map(a, strings.quote(a))`, 40),
+		`[1]` + strings.Repeat(`.map(a, [a, a])`, 40) + `.flatten(99)`, `[1]` + strings.Repeat(`.map(a, [a, a])`, 40) + `.map(a, [a, a].distinct())`,
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -186,7 +193,7 @@ func TestCostlyExpressionsAreRefusedInLittleMemory(t *testing.T) {
 }
 
 func TestOneTemplateServesManyGoroutines(t *testing.T) {
-	for _, c := range values {
+	for _, c := range slices.Concat(values, addedValues) {
 		template, err := expr.Compile(c[0])
 		if err != nil {
 			t.Fatal(err)
@@ -204,7 +211,7 @@ func TestOneTemplateServesManyGoroutines(t *testing.T) {
 }
 
 func FuzzExpression(f *testing.F) {
-	for _, c := range slices.Concat(values, faults) {
+	for _, c := range slices.Concat(values, addedValues, faults, addedFaults) {
 		f.Add(c[0], `{"a":[1,"b",{"c":null}]}`)
 	}
 	f.Fuzz(func(t *testing.T, source, event string) {

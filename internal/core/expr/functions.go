@@ -10,12 +10,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"cel.dev/cel-go/common/ast"
 
-	"github.com/sagajet/sagajet/internal/text/duration"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/text/suggest"
 )
 
@@ -34,8 +33,8 @@ var functions = map[string]function{
 	"double":    {"double(x)", 1, 1, toDecimal},
 	"int":       {"int(x)", 1, 1, toInt},
 	"bool":      {"bool(x)", 1, 1, toBool},
-	"timestamp": {`timestamp("2030-01-31T12:00:00Z")`, 1, 1, onStrings(toTimestamp)},
-	"duration":  {`duration("1h30m")`, 1, 1, onStrings(toDuration)},
+	"timestamp": {`timestamp("2030-01-31T12:00:00Z")`, 1, 1, toTimestamp},
+	"duration":  {`duration("1h30m")`, 1, 1, toDuration},
 
 	"round": {"round(x, places)", 2, 2, round},
 	"abs":   {"abs(x)", 1, 1, abs},
@@ -56,15 +55,41 @@ var functions = map[string]function{
 	"join":       {"list.join(separator)", 1, 2, join},
 }
 
+// addedFunctions came with the second edition. Some give one of the first edition's functions a further argument.
+var addedFunctions = joined(mathFunctions, stringFunctions, collectionFunctions, optionalFunctions, timeFunctions())
+
+func joined(tables ...map[string]function) map[string]function {
+	all := map[string]function{}
+	for _, table := range tables {
+		maps.Copy(all, table)
+	}
+	return all
+}
+
+func (f function) takes(args int) bool {
+	return f.call != nil && args >= f.minArgs && args <= f.maxArgs
+}
+
 func (c *compiler) function(name string, args []ast.Expr) node {
-	f, ok := functions[name]
-	if !ok {
-		names := slices.Sorted(maps.Keys(functions))
-		names = append(names, "has", "all", "exists", "exists_one", "filter", "map", "orValue", "hasValue")
+	f := functions[name]
+	if added, ok := addedFunctions[name]; ok && !f.takes(len(args)) {
+		f, c.edition = added, edition.Second
+	}
+	if f.call == nil {
+		names := append(slices.Sorted(maps.Keys(joined(functions, addedFunctions))), specialForms...)
 		return c.fail(suggest.Hint(name, names, "the functions are"), "there is no function %.64q", name)
 	}
-	if len(args) < f.minArgs || len(args) > f.maxArgs {
-		return c.fail("write it like "+f.usage, "%s has the wrong number of arguments", name)
+	if !f.takes(len(args)) {
+		return c.wrongCount(name, f.usage)
+	}
+	if len(args) == 0 {
+		return c.apply(nil, f.call)
+	}
+	c.ruleBound = c.ruleBound || name == "timestamp" || name == "duration"
+	if zone, literal := stringLiteral(args[len(args)-1]); literal && len(args) == 2 && timeParts[name] != nil {
+		if _, err := location(zone); err != nil {
+			return c.fail(`write one like "Europe/Berlin" or "+02:00"`, "%w", err)
+		}
 	}
 	if _, literal := stringLiteral(args[0]); literal && name == "decimal" { // every decimal literal comes this way
 		v, err := c.apply(args, f.call)(&run{})
@@ -159,22 +184,6 @@ func toBool(_ *run, args []*Value) (*Value, error) {
 		}
 	}
 	return nil, fmt.Errorf("the %s is neither true nor false", args[0].kind)
-}
-
-func toTimestamp(_ *run, args []string) (*Value, error) {
-	t, err := time.Parse(time.RFC3339Nano, args[0])
-	if err != nil {
-		return nil, errors.New("the string is not an RFC 3339 time such as 2030-01-31T12:00:00Z")
-	}
-	return &Value{kind: kindTimestamp, data: t}, nil
-}
-
-func toDuration(r *run, args []string) (*Value, error) {
-	if err := r.spend(len(args[0])); err != nil {
-		return nil, err
-	}
-	d, err := duration.Parse(args[0])
-	return durationValue(d), err
 }
 
 func round(r *run, args []*Value) (*Value, error) {

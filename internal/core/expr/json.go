@@ -3,6 +3,7 @@ package expr
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"strings"
@@ -124,6 +125,8 @@ func (r *run) asText(v *Value) (string, error) {
 	switch {
 	case v.kind == kindString:
 		return v.text(), nil
+	case v.kind == kindOptional:
+		return "", errors.New("an optional is not a value; " + optionalHint)
 	case v.kind == kindTimestamp:
 		return v.time().UTC().Format(time.RFC3339Nano), nil
 	case v.kind == kindDuration:

@@ -138,3 +138,11 @@ func (r *run) arithmetic(op byte, a, b *Value) (*Value, error) {
 	}
 	return numberValue(z)
 }
+
+// integerOr reads an argument that may be left out.
+func (r *run) integerOr(args []*Value, absent int) (int, error) {
+	if len(args) == 0 {
+		return absent, nil
+	}
+	return r.integer(args[0])
+}

@@ -180,6 +180,11 @@ func (r *run) equal(a, b *Value) (bool, error) {
 		return true, nil
 	case kindMap:
 		return r.equalMaps(a.object(), b.object())
+	case kindOptional:
+		if a.held() == nil || b.held() == nil {
+			return a.held() == b.held(), nil
+		}
+		return r.equal(a.held(), b.held())
 	}
 	order, err := r.compare(a, b)
 	return order == 0, err

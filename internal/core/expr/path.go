@@ -23,7 +23,7 @@ var identifier = regexp.MustCompile(`^[A-Za-z_]\w{0,63}$`)
 
 // FreeName reports whether a name can be given to a further variable.
 func FreeName(name string) bool {
-	tree, fault := parse(name)
+	tree, _, fault := parse(name)
 	return identifier.MatchString(name) && fault == nil && tree.Kind() == ast.IdentKind && !slices.Contains(slices.Concat(variables, addedVariables), name)
 }
 
@@ -75,9 +75,6 @@ func (c *compiler) path(e ast.Expr, lenient bool) node {
 	if !ok {
 		return c.compile(e)
 	}
-	if isOptional(e) && !lenient {
-		return c.fail("end it with .orValue(…) or .hasValue()", "an optional selection is not a value")
-	}
 	var from node
 	if name := operand.AsIdent(); operand.Kind() == ast.IdentKind && !slices.Contains(c.locals, name) {
 		member, _ := stringLiteral(key)
@@ -101,6 +98,9 @@ func (c *compiler) path(e ast.Expr, lenient bool) node {
 		k, err := keyOf(r)
 		if err != nil {
 			return nil, err
+		}
+		if v.kind == kindOptional {
+			return r.indexOptional(v, k, lenient)
 		}
 		found, err := r.index(v, k)
 		if found != nil || lenient || err != nil {
@@ -194,33 +194,5 @@ func groupMember(group string, nameOf node, lenient bool) node {
 			return nil, fmt.Errorf("errors.%.64s is missing: that step has no handled error", name.text())
 		}
 		return nil, fmt.Errorf("steps.%.64s is missing: that step was skipped, failed or has not run", name.text())
-	}
-}
-
-// presence compiles has(a.b), a.?b.hasValue() and a.?b.orValue(c).
-func (c *compiler) presence(name string, args []ast.Expr) node {
-	usage, count := "has(input.note)", 1
-	if name == "orValue" {
-		usage, count = `input.?note.orValue("")`, 2
-	}
-	if len(args) != count {
-		return c.fail("write it like "+usage, "%s has the wrong number of arguments", name)
-	}
-	if _, _, ok := selection(args[0]); !ok {
-		return c.fail("write it like "+usage, "%s needs a field to look for", name)
-	}
-	find := c.path(args[0], true)
-	if name != "orValue" {
-		return func(r *run) (*Value, error) {
-			v, err := find(r)
-			return boolValue(v != nil), err
-		}
-	}
-	fallback := c.compile(args[1])
-	return func(r *run) (*Value, error) {
-		if v, err := find(r); v != nil || err != nil {
-			return v, err
-		}
-		return fallback(r)
 	}
 }

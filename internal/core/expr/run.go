@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 )
 
 const (
@@ -19,13 +20,16 @@ var (
 
 // Scope gives the variables of an evaluation.
 type Scope interface {
-	// Var gives a variable other than steps and errors. "saga.started" is one of its own.
+	// Var gives a variable other than steps and errors. "saga.started" is one of its own, and so is [Seed].
 	Var(name string) (*Value, bool)
 	// Member gives one member of the group "steps" or "errors".
 	Member(group, name string) (*Value, bool)
 	// Members names a group's members, in any order.
 	Members(group string) []string
 }
+
+// ruled is a Scope that may keep an earlier edition's rules. Any other has the newest.
+type ruled interface{ Edition() int }
 
 // run is the state of one evaluation.
 type run struct {
@@ -34,12 +38,26 @@ type run struct {
 	spent int
 	// locals holds the variables of the macros under way, outermost first.
 	locals []*Value
+	// turns holds the position of each loop under way, outermost first.
+	turns []int
 	// seen spares a loop from asking the scope again, which may build a value anew each time.
 	seen map[[2]string]*Value
 }
 
 // node is a compiled expression.
 type node func(*run) (*Value, error)
+
+// firstRules reports whether what failed in the first edition must still fail, and in the same words, so that a
+// history that holds the failure verifies.
+func (r *run) firstRules() bool {
+	s, ok := r.scope.(ruled)
+	return ok && s.Edition() < edition.Second
+}
+
+// firstEdition is a scope with the first edition's rules, and no variables.
+type firstEdition struct{ Scope }
+
+func (firstEdition) Edition() int { return edition.First }
 
 func (r *run) spend(cost int) error {
 	if r.spent += cost; r.spent > MaxCost {

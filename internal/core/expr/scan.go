@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -86,14 +87,15 @@ func skipOpaque(s string, i int) int {
 }
 
 var (
-	memberToken = regexp.MustCompile(`^(steps|errors)\.([\w-]+)`)
+	memberToken = regexp.MustCompile(`^((?:steps|errors)\.\??)([\w-]+)`)
 	wordToken   = regexp.MustCompile(`^(?:[A-Za-z_]\w*|0[xX]\w*|\d+[uU])`)
 	numberToken = regexp.MustCompile(`^(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?`)
 )
 
 // prepare rewrites the two things that CEL's parser would misread: a decimal literal, which it would make a float,
 // and a step's name, which may hold a hyphen or begin with a digit.
-func prepare(source string) string {
+// It reports whether such a name follows a .?, which the first edition could not read.
+func prepare(source string) (prepared string, added bool) {
 	const maxPlainDigits = 18
 	var out strings.Builder
 	for i := 0; i < len(source); {
@@ -103,7 +105,8 @@ func prepare(source string) string {
 			out.WriteString(token)
 		} else if m := memberToken.FindStringSubmatch(rest); m != nil && (i == 0 || source[i-1] != '.') && !strings.HasPrefix(rest[len(m[0]):], "(") {
 			token = m[0]
-			out.WriteString(m[1] + ".`" + m[2] + "`")
+			added = added || strings.HasSuffix(m[1], "?") && !plainName(m[2])
+			out.WriteString(m[1] + "`" + m[2] + "`")
 		} else if token = wordToken.FindString(rest); token != "" {
 			out.WriteString(token)
 		} else if token = numberToken.FindString(rest); len(token) > maxPlainDigits || strings.ContainsAny(token, ".eE") {
@@ -114,5 +117,10 @@ func prepare(source string) string {
 		}
 		i += len(token)
 	}
-	return out.String()
+	return out.String(), added
+}
+
+// plainName reports whether CEL's parser reads a step's name as it is.
+func plainName(name string) bool {
+	return wordToken.FindString(name) == name && name[0] > '9' && !slices.Contains([]string{"in", "true", "false", "null"}, name)
 }

@@ -24,6 +24,8 @@ type Template struct {
 	refs    []Ref
 	edition int
 	names   []string
+	uuids   int
+	inexact bool
 }
 
 // piece is literal JSON, followed by one expression's value or by a string of interpolated text.
@@ -43,7 +45,7 @@ type Ref struct {
 	Variable string
 	// Member is the field that is read, if the expression names one.
 	Member string
-	// Tested says that this use is in has(…) or an optional chain, where absence is no error.
+	// Tested says that this use is in has(…), default(…) or an optional chain, where absence is no error.
 	Tested bool
 }
 
@@ -141,16 +143,21 @@ func (t *Template) addString(s string) error {
 		return nil
 	}
 	text := make([]*expression, len(segments))
+	refsBefore, ruleBound := len(t.refs), false
 	for i, segment := range segments {
 		if !segment.expression {
 			text[i] = &expression{source: segment.text, eval: constant(stringValue(segment.text))}
 			continue
 		}
-		eval, c, err := compile(segment.text, t.names)
+		eval, c, err := compile(segment.text, t)
 		if err != nil {
 			return err
 		}
 		text[i], t.refs, t.edition = &expression{source: segment.text, eval: eval}, append(t.refs, c.refs...), max(t.edition, c.edition)
+		t.inexact, ruleBound = t.inexact || c.inexact, ruleBound || c.ruleBound
+	}
+	if ruleBound && len(t.refs) == refsBefore && failsInFirstEdition(text) {
+		t.edition = edition.Second
 	}
 	if len(text) == 1 {
 		t.last().value = text[0]
@@ -160,6 +167,19 @@ func (t *Template) addString(s string) error {
 	t.pieces = append(t.pieces, piece{})
 	return nil
 }
+
+// failsInFirstEdition evaluates a string that reads no variable. The first release refused a definition in which that
+// failed, so no stored definition changes its format by this.
+func failsInFirstEdition(text []*expression) bool {
+	r := &run{scope: firstEdition{}}
+	return slices.ContainsFunc(text, func(e *expression) bool {
+		_, err := e.eval(r)
+		return err != nil
+	})
+}
+
+// MayBeInexact reports whether the result may hold an unrounded quotient such as 100 / 3, which fails.
+func (t *Template) MayBeInexact() bool { return t.inexact }
 
 // Reads reports whether the template uses a variable, such as "item" or "steps".
 func (t *Template) Reads(variable string) bool {

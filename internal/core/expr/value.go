@@ -21,10 +21,11 @@ const (
 	kindMap
 	kindTimestamp
 	kindDuration
+	kindOptional
 )
 
 func (k kind) String() string {
-	return [...]string{"unchecked", "invalid", "null", "bool", "number", "string", "list", "map", "timestamp", "duration"}[k]
+	return [...]string{"unchecked", "invalid", "null", "bool", "number", "string", "list", "map", "timestamp", "duration", "optional"}[k]
 }
 
 // Value is a JSON value that is parsed only as far as it is read, and only once. One goroutine may use it at a time.
@@ -32,7 +33,8 @@ type Value struct {
 	kind kind
 	// raw is the value as it was written. A computed value has none.
 	raw []byte
-	// data is the parsed form: a bool, number, string, []*Value, *object, time.Time or time.Duration.
+	// data is the parsed form: a bool, number, string, []*Value, *object, time.Time, time.Duration or, in an
+	// optional, a *Value that may be nil.
 	// Constants, which goroutines share, have it from the start.
 	data any
 }

@@ -16,7 +16,7 @@ type scope struct {
 	step *Step
 	// undoing is set for a compensation, and answered for what is evaluated on the handler's answer.
 	undoing, answered bool
-	// field names the template that is being evaluated.
+	// field names the template that is being evaluated. uuid() depends on it, so a field's name must not change.
 	field string
 }
 
@@ -36,6 +36,8 @@ func (s *scope) Var(name string) (*expr.Value, bool) {
 		return expr.TimeValue(s.Created.Time()), true
 	case "now":
 		return expr.TimeValue(s.Updated.Time()), true
+	case expr.Seed:
+		return marshalValue([]any{s.Name, s.ID, s.Instance, s.step.Name, s.undoing, s.field}), true
 	case "output":
 		return expr.NewValue(s.step.Output), s.undoing || s.answered
 	case "cause":

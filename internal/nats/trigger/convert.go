@@ -35,7 +35,7 @@ func Convert(name string, t *plan.Trigger, header nats.Header, body []byte) (*re
 	if err != nil {
 		return nil, err
 	}
-	s, err := newScope(e)
+	s, err := newScope(name, e)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func Convert(name string, t *plan.Trigger, header nats.Header, body []byte) (*re
 	}
 	data := s.data
 	if t.With != nil {
-		if data, err = s.eval(t.With); err != nil {
+		if data, err = s.eval(t.With, "with"); err != nil {
 			return nil, fmt.Errorf("with: %w", err)
 		}
 	} else if flaw := e.Flaws["data"]; flaw != nil && !t.Source.Cancel {
@@ -126,9 +126,11 @@ type scope struct {
 	event *expr.Value
 	data  json.RawMessage
 	flaws map[string]error
+	// saga, source, id and field seed uuid(), so that an event which comes again gives the same values.
+	saga, source, id, field string
 }
 
-func newScope(e *cloudevent.Event) (scope, error) {
+func newScope(saga string, e *cloudevent.Event) (scope, error) {
 	data, err := dataOf(e)
 	if err != nil {
 		e.Flaws["data"] = err
@@ -154,22 +156,30 @@ func newScope(e *cloudevent.Event) (scope, error) {
 		delete(fields, name)
 	}
 	raw, err := jsonx.Marshal(fields)
-	return scope{expr.NewValue(raw), data, e.Flaws}, err
+	return scope{event: expr.NewValue(raw), data: data, flaws: e.Flaws, saga: saga, source: e.Text("source"), id: e.Text("id")}, err
 }
 
 // eval fails if the template names a part that has a flaw, or takes the event whole while any part has one.
-func (s scope) eval(t *expr.Template) (json.RawMessage, error) {
+func (s scope) eval(t *expr.Template, field string) (json.RawMessage, error) {
 	for _, ref := range t.Refs() {
 		for _, name := range slices.Sorted(maps.Keys(s.flaws)) {
-			if ref.Member == "" || ref.Member == name {
+			if ref.Variable == "event" && (ref.Member == "" || ref.Member == name) {
 				return nil, s.flaws[name]
 			}
 		}
 	}
+	s.field = field
 	return t.Eval(s)
 }
 
-func (s scope) Var(name string) (*expr.Value, bool)     { return s.event, name == "event" }
+func (s scope) Var(name string) (*expr.Value, bool) {
+	if name == expr.Seed {
+		seed, err := jsonx.Marshal([]string{s.saga, s.source, s.id, s.field})
+		return expr.NewValue(seed), err == nil && s.id != ""
+	}
+	return s.event, name == "event"
+}
+
 func (scope) Member(string, string) (*expr.Value, bool) { return nil, false }
 func (scope) Members(string) []string                   { return nil }
 
@@ -177,7 +187,7 @@ func (s scope) wanted(when *expr.Template) (bool, error) {
 	if when == nil {
 		return true, nil
 	}
-	raw, err := s.eval(when)
+	raw, err := s.eval(when, "when")
 	if err != nil {
 		return false, fmt.Errorf("when: %w", err)
 	}
@@ -189,7 +199,7 @@ func (s scope) wanted(when *expr.Template) (bool, error) {
 
 // text takes a number as it is written, since ids often are numbers.
 func (s scope) text(t *expr.Template, field string) (text string, err error) {
-	raw, err := s.eval(t)
+	raw, err := s.eval(t, field)
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%s: %w", field, err)
