@@ -25,7 +25,7 @@ func TestEveryKindOfStepIsInEveryTable(t *testing.T) {
 	}
 	compiled := map[plan.Kind]bool{}
 	for seed := range uint64(300) {
-		p, err := plan.Compile(randsaga.Definition(rand.New(rand.NewPCG(seed, 0)), "random"))
+		p, err := plan.Compile(randsaga.Language{Locks: true, Child: "child"}.Definition(rand.New(rand.NewPCG(seed, 0)), "random"))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/testkit/randsaga"
 )
@@ -27,7 +28,7 @@ func randomWorld(t *testing.T, seed uint64) *world {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return newWorld(r, d, p)
+	return newWorld(r, d, p.WithRules(edition.First+r.IntN(2)))
 }
 
 func TestRandomSagasKeepTheRulesAndSurviveStorage(t *testing.T) {

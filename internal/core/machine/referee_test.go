@@ -8,6 +8,7 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/testkit/judge"
 	"github.com/sagajet/sagajet/saga"
 )
 
@@ -15,30 +16,31 @@ import (
 // the world's truth wherever it can.
 type referee struct {
 	*world
+	source *judge.Source
 	root   *written
 	byName map[string]*written
 
 	// started lists the steps in the order in which they were first seen.
 	started []string
-	// undoSent and undoOver hold the steps whose compensation was sent, and has been answered or settled by a person.
-	undoSent, undoOver, skipped map[string]bool
-	dataByKey                   map[string]string
-	cancelled, pivotKnown       bool
+	// undoOver holds the steps whose compensation has been answered, or settled by a person.
+	undoOver              map[string]bool
+	dataByKey             map[string]string
+	cancelled, pivotKnown bool
 	// failure is the saga's error when its rollback began.
 	failure *events.Error
 }
 
 // written is a step of the definition. One with for_each is a loop, whose child is the body.
 type written struct {
-	saga.Step
+	*judge.Written
 	parent                *written
 	loop, rollsBackAtOnce bool
 }
 
 func newReferee(w *world, d saga.Definition) *referee {
-	r := &referee{world: w, root: &written{rollsBackAtOnce: d.Rollback == saga.Parallel}, byName: map[string]*written{},
-		undoSent: map[string]bool{}, undoOver: map[string]bool{}, skipped: map[string]bool{}, dataByKey: map[string]string{}}
-	r.read(r.root, d.Steps)
+	r := &referee{world: w, source: judge.Read(d), root: &written{rollsBackAtOnce: d.Rollback == saga.Parallel}, byName: map[string]*written{},
+		undoOver: map[string]bool{}, dataByKey: map[string]string{}}
+	r.read(r.root, slices.Concat(d.Steps, d.OnFailure))
 	return r
 }
 
@@ -51,8 +53,12 @@ func (r *referee) read(parent *written, steps []saga.Step) {
 		if s.ForEach != nil {
 			parent, order = &written{parent: parent, loop: true, rollsBackAtOnce: atOnce(true)}, ""
 		}
-		r.byName[s.Name] = &written{Step: s, parent: parent, rollsBackAtOnce: atOnce(len(s.Parallel) > 0)}
-		r.read(r.byName[s.Name], slices.Concat(s.Steps, s.Parallel))
+		if s.Repeat != nil {
+			parent = &written{parent: parent, loop: true}
+		}
+		own := &written{Written: r.source.Of(s.Name), parent: parent, rollsBackAtOnce: atOnce(len(s.Steps) == 0)}
+		r.byName[s.Name] = own
+		r.read(own, own.Children())
 	}
 }
 
@@ -61,16 +67,10 @@ func (r *referee) written(step string) *written {
 	return r.byName[name]
 }
 
-func (s *written) compensated() bool { return s.Compensate != nil && !s.Compensate.None }
-
-func (s *written) handles(code string) bool {
-	return s.OnError.Then != "" && code != events.CodeBadExpression && (s.OnError.Codes == nil || slices.Contains(s.OnError.Codes, code))
-}
-
 // mayLandLate reports whether the promise covers a call of this step that lands after it has erred.
 func (r *referee) mayLandLate(step string) bool {
 	s := r.written(step)
-	return !s.compensated() || s.Compensate.Recheck != saga.RecheckOff
+	return !s.Compensated() || s.Compensate.Recheck != saga.RecheckOff
 }
 
 // unordered reports whether the innermost group that holds both steps rolls back in parallel.
@@ -95,26 +95,34 @@ func (r *referee) unordered(a, b string) bool {
 
 func (r *referee) before(in machine.Input) {
 	r.cancelled = r.cancelled || (in.Operation != nil && in.Operation.Verb == events.VerbCancel)
+	if c := in.Completion; c != nil {
+		r.effect(c.Step).HearCompletion(c, r.now)
+	}
 	result := in.Result
-	if result == nil || result.Outcome != events.Succeeded {
+	if result == nil {
 		return
 	}
-	step, plainUndo := strings.CutSuffix(result.Step, "/undo")
-	if plainUndo || result.Phase == events.PhaseUndo {
-		r.undoOver[step] = true
-	} else if r.written(step).Pivot && (result.Phase == events.PhaseDo || result.Finding == events.Happened) {
-		r.pivotKnown = true
+	e := r.effect(result.Step)
+	if e.step == result.Step {
+		e.HearResult(result, r.now)
 	}
+	if result.Outcome == events.Succeeded && (e.step != result.Step || result.Phase == events.PhaseUndo) {
+		r.undoOver[e.step] = true
+	}
+	r.pivotKnown = r.pivotKnown || (r.written(e.step).Pivot && !e.Awaits && e.Answered != 0)
 }
 
 func (r *referee) after(in machine.Input, out outcome) error {
 	for _, step := range r.Steps[1:] {
 		if step.Settled {
-			if !r.skipped[step.Name] && (in.Operation == nil || in.Operation.Verb != events.VerbSkip) {
+			if !r.effect(step.Name).Skipped && (in.Operation == nil || in.Operation.Verb != events.VerbSkip) {
 				return fmt.Errorf("%s is settled, though nobody skipped it", step.Name)
 			}
-			r.skipped[step.Name], r.undoOver[step.Name] = true, true
-			r.pivotKnown = r.pivotKnown || (r.written(step.Name).Pivot && !r.RollingBack && step.Status == machine.Succeeded)
+			r.effect(step.Name).Skipped, r.undoOver[step.Name] = true, true
+		}
+		// The audit checks that these were right to succeed.
+		if s := r.source.Leaf(step); s != nil && s.Pivot && (step.Settled || s.Await != nil) && step.Status == machine.Succeeded {
+			r.pivotKnown = true
 		}
 	}
 	return cmp.Or(r.checkFailure(out), r.checkPivot(in, out), r.checkMessages(out), r.checkStuck())
@@ -122,9 +130,21 @@ func (r *referee) after(in machine.Input, out outcome) error {
 
 // checkFailure: a rollback starts only when the saga fails, and no step starts after that.
 func (r *referee) checkFailure(out outcome) error {
+	fresh := r.Steps[1+len(r.started):]
+	for _, step := range fresh {
+		r.started = append(r.started, step.Name)
+	}
+	if slices.ContainsFunc(fresh, func(s *machine.Step) bool { return r.source.Of(s.Name) == nil }) {
+		if i := slices.IndexFunc(r.started, r.awaitsUndo); i >= 0 {
+			return fmt.Errorf("order: on_failure began before %s was compensated", r.started[i])
+		}
+	}
 	if r.failure != nil {
-		forward := slices.ContainsFunc(out.commands, func(c sent) bool { return c.phase == events.PhaseDo && !strings.HasSuffix(c.Step, "/undo") })
-		if forward || len(r.Steps)-1 > len(r.started) {
+		ordinary := func(step string) bool { s := r.source.Of(step); return s != nil && !s.AfterFailure }
+		forward := slices.ContainsFunc(out.commands, func(c sent) bool {
+			return c.phase == events.PhaseDo && !strings.Contains(c.Step, "/undo") && ordinary(c.Step)
+		})
+		if forward || slices.ContainsFunc(fresh, func(s *machine.Step) bool { return ordinary(s.Name) }) {
 			return fmt.Errorf("rollback: a step was started or sent after the saga had failed")
 		}
 		if !r.RollingBack || r.Error.Error() != r.failure.Error() {
@@ -132,12 +152,12 @@ func (r *referee) checkFailure(out outcome) error {
 		}
 		return nil
 	}
-	for _, step := range r.Steps[1+len(r.started):] {
-		r.started = append(r.started, step.Name)
-	}
 	if !r.RollingBack {
 		for _, step := range r.Steps[1:] {
-			if s := r.written(step.Name); step.Error != nil && !s.handles(step.Error.Code) && !s.Pivot && !r.pivotKnown {
+			if step.Error == nil || r.written(step.Name).Pivot || r.pivotKnown || r.source.FateOf(r.State, step).Stopped {
+				continue
+			}
+			if r.source.Unhandled(r.State, step.Error) {
 				return fmt.Errorf("rollback: %s failed unhandled, and the saga goes on", step.Name)
 			}
 		}
@@ -145,7 +165,7 @@ func (r *referee) checkFailure(out outcome) error {
 	}
 	r.failure = r.Error
 	switch e := r.Error; {
-	case e.Step != "" && !r.written(e.Step).handles(e.Code):
+	case e.Step != "" && r.source.Unhandled(r.State, e):
 	case e.Step == "" && e.Code == events.CodeCancelled && r.cancelled:
 	case e.Step == "" && e.Code == events.CodeDeadlineExceeded && r.plan.Definition.Deadline > 0 && r.now >= epoch.Add(r.plan.Definition.Deadline):
 	default:
@@ -157,7 +177,10 @@ func (r *referee) checkFailure(out outcome) error {
 // checkPivot: nothing is rolled back while a pivot's effect may stand.
 func (r *referee) checkPivot(in machine.Input, out outcome) error {
 	for _, name := range r.started {
-		if e := r.effect(name); r.RollingBack && r.written(name).Pivot && (len(e.made) > 0 || e.landing != "") {
+		if s := r.written(name); s == nil || !s.Pivot || !r.RollingBack {
+			continue
+		}
+		if e := r.effect(name); e.Declined == 0 && (len(e.made) > 0 || e.landing != "") {
 			return fmt.Errorf("pivot: %s took effect, and the saga rolls back", name)
 		}
 	}
@@ -177,25 +200,31 @@ func (r *referee) checkMessages(out outcome) error {
 		if r.dataByKey[key] = cmp.Or(r.dataByKey[key], data); r.dataByKey[key] != data {
 			return fmt.Errorf("keys: %s went with %s, and now with %s", key, r.dataByKey[key], data)
 		}
-		name, plainUndo := strings.CutSuffix(c.Step, "/undo")
-		if (!plainUndo && c.phase != events.PhaseUndo) || r.undoSent[name] {
+		e := r.effect(c.Step)
+		e.Sent = e.Sent || (e.step == c.Step && c.phase == events.PhaseDo)
+		if (e.step == c.Step && c.phase != events.PhaseUndo) || e.UndoSent {
 			continue
 		}
-		r.undoSent[name] = true
-		if step := r.Step(name); step.Undo.Cause != nil && r.written(name).OnError.Then == saga.Undo && step.Handled {
+		e.UndoSent = true
+		name, step := e.step, r.Step(e.step)
+		if step.Undo.Cause != nil && r.written(name).OnError.Then == saga.Undo && step.Handled {
 			continue
 		}
-		if !r.RollingBack {
+		discarded := r.source.FateOf(r.State, step).Discarder != nil
+		if !r.RollingBack && !discarded {
 			return fmt.Errorf("rollback: %s is compensated, though the saga has not failed", name)
 		}
+		if discarded && r.written(name).Emit != nil {
+			continue // it may have been passed over, and turned out to be published
+		}
 		for _, other := range r.Steps {
-			// One that reads the output began earlier, with a void.
-			if other.Shown() == machine.CompensationFailed && r.written(other.Name).Compensate.OnError == "" && r.written(name).Compensate.With == nil {
+			// One that asks its guard began earlier, with a void.
+			if other.Shown() == machine.CompensationFailed && r.written(other.Name).Compensate.OnError == "" && !r.written(name).AsksGuardFirst() {
 				return fmt.Errorf("stuck: %s is compensated, though the compensation of %s has failed", name, other.Name)
 			}
 		}
 		for _, later := range r.started[slices.Index(r.started, name)+1:] {
-			if r.awaitsUndo(later) && !r.unordered(name, later) {
+			if r.awaitsUndo(later) && r.source.UndoneWith(r.State, step, r.Step(later)) && !r.unordered(name, later) {
 				return fmt.Errorf("order: %s is compensated before %s, which started after it", name, later)
 			}
 		}
@@ -207,15 +236,16 @@ func (r *referee) checkMessages(out outcome) error {
 func (r *referee) awaitsUndo(name string) bool {
 	s, step := r.written(name), r.Step(name)
 	switch {
-	case !s.compensated() || step.Definition().Group() || r.undoOver[name]:
+	case r.source.Leaf(step) == nil || !s.Compensated() || r.undoOver[name]:
 		return false
 	case step.Undo != nil && s.Compensate.OnError == saga.Continue && (step.Undo.Stage == machine.UndoFailed || step.Undo.Call != nil && step.Undo.Call.Round > 0):
 		return false
 	case s.Wait != "" || s.Set != nil:
 		return step.Status == machine.Succeeded
 	case s.Emit != nil:
-		return step.Effect == machine.Happened
-	case s.Compensate.With != nil: // it is not sent if its void says that the step never ran
+		e := r.effect(name)
+		return e.Completed != 0 || (e.Answered != 0 && e.Declined == 0)
+	case s.AsksGuardFirst(): // it is not sent if its void says that the step never ran
 		return len(r.effect(name).made) > 0
 	}
 	return step.Call != nil
@@ -242,30 +272,21 @@ func (r *referee) audit() error {
 	if !r.Status.Ended() {
 		return fmt.Errorf("liveness: the saga is %s, and waits for nothing", r.Status)
 	}
-	for _, step := range r.Steps[1:] {
-		s, e := r.written(step.Name), r.effect(step.Name)
-		if step.Definition().Group() || r.skipped[step.Name] {
-			continue
+	for _, name := range r.started {
+		if r.Status == events.Compensated && r.awaitsUndo(name) {
+			return fmt.Errorf("order: the saga is compensated, and %s was passed over", name)
 		}
-		if r.Status == events.Compensated && r.awaitsUndo(step.Name) {
-			return fmt.Errorf("order: the saga is compensated, and %s was passed over", step.Name)
+		if e := r.effects[name]; e != nil && len(e.made) > 1 && !e.Skipped {
+			return fmt.Errorf("promise: %s took effect %d times", name, len(e.made))
 		}
-		if s.Do == "" && s.Emit == nil {
-			continue
-		}
-		inTime := step.Status == machine.Succeeded
-		wanted := (inTime && (!r.RollingBack || !s.compensated())) || (s.Compensate != nil && s.Compensate.None) ||
-			step.Status == machine.Running || (step.Blocked && r.pivotKnown)
-		switch {
-		case len(e.made) > 1:
-			return fmt.Errorf("promise: %s took effect %d times", step.Name, len(e.made))
-		case inTime && !r.RollingBack && !e.stands():
-			return fmt.Errorf("promise: %s succeeded, and has no effect", step.Name)
-		case (e.stands() || e.landing != "") && !wanted && !slices.Contains(r.Owed, step.Name):
-			return fmt.Errorf("promise: the effect of %s is neither wanted, undone nor owed", step.Name)
-		case r.Status == events.Compensated && s.compensated() && e.stands() && s.Do != "":
-			return fmt.Errorf("promise: the saga is compensated, and the effect of %s stands", step.Name)
-		}
+	}
+	err := r.source.Audit(r.State, func(step *machine.Step) judge.Truth {
+		e := r.effect(step.Name)
+		e.MayYetHappen = e.landing != "" && !e.Awaits // the provider would tell of one that awaits
+		return e.Truth
+	})
+	if err != nil {
+		return fmt.Errorf("promise: %w", err)
 	}
 	return nil
 }

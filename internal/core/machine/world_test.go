@@ -2,12 +2,11 @@ package machine_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
-	"strings"
+	"strconv"
 	"time"
 
 	"github.com/sagajet/sagajet/events"
@@ -29,23 +28,20 @@ type world struct {
 	guards   map[string]*guard.Guard
 	commands []sent
 	results  []machine.Input
+	// completions may be repeated, but are not lost. soon and late hold what providers have yet to decide.
+	completions []*events.Completion
+	soon, late  []func()
+	// final is that of every handler's output, and votes counts the signals that queue.
+	final bool
+	votes int
 	// effects is the truth, by step.
 	effects map[string]*effect
 	log     []string
 }
 
-type effect struct {
-	// made and undone count keys, since a provider acts once for each.
-	made, undone map[string]bool
-	// landing is the key of a call that erred, and will yet take effect.
-	landing string
-}
-
-func (e *effect) stands() bool { return len(e.made) > len(e.undone) }
-
 func newWorld(r *rand.Rand, d saga.Definition, p *plan.Plan) *world {
 	w := &world{Rand: r, driver: newDriver(p), trouble: []int{3, 10, 30}[r.IntN(3)], guards: map[string]*guard.Guard{}, effects: map[string]*effect{}}
-	w.referee = newReferee(w, d)
+	w.referee, w.final = newReferee(w, d), w.chance(30)
 	actions, err := guard.NewActions(
 		guard.Action{Name: randsaga.Do, UndoName: randsaga.Undo, Do: w.do, Undo: w.undo},
 		guard.Action{Name: randsaga.Cleanup, Do: w.undo})
@@ -71,69 +67,6 @@ func (stopped) Stop() bool { return true }
 
 func (w *world) chance(percent int) bool { return w.IntN(100) < percent }
 
-func (w *world) effect(step string) *effect {
-	step = strings.TrimSuffix(step, "/undo")
-	if w.effects[step] == nil {
-		w.effects[step] = &effect{made: map[string]bool{}, undone: map[string]bool{}}
-	}
-	return w.effects[step]
-}
-
-func (w *world) failure(outcome events.Outcome) guard.Answer {
-	codes := []string{randsaga.HandledCode, "other"}
-	if outcome == events.Retry {
-		codes = []string{events.CodeError, events.CodeUnavailable}
-	}
-	return guard.Answer{Outcome: outcome, Error: &events.Error{Code: codes[w.IntN(2)]}}
-}
-
-func (w *world) do(_ context.Context, call *guard.Invocation) guard.Answer {
-	c, e := call.Command, w.effect(call.Command.Step)
-	if !w.chance(2 * w.trouble) {
-		e.made[c.Key], e.landing = true, ""
-		return guard.Answer{Outcome: events.Succeeded, Output: json.RawMessage(fmt.Sprintf("%q", c.Step))}
-	}
-	outcome := []events.Outcome{events.Declined, events.Failed, events.Retry, events.Retry, events.Pending}[w.IntN(5)]
-	switch {
-	case outcome == events.Pending:
-		return guard.Answer{Outcome: outcome, Delay: time.Duration(1+w.IntN(40)) * time.Second}
-	case outcome == events.Declined || (outcome == events.Retry && call.Polling): // a poll only asks
-	case e.made[c.Key] || w.chance(40):
-		e.made[c.Key], e.landing = true, ""
-	case w.chance(40) && w.referee.mayLandLate(c.Step):
-		e.landing = c.Key
-	}
-	return w.failure(outcome)
-}
-
-// land ends a call that was still under way at the provider.
-func (e *effect) land() {
-	if e.landing != "" {
-		e.made[e.landing], e.landing = true, ""
-	}
-}
-
-func (w *world) undo(_ context.Context, call *guard.Invocation) guard.Answer {
-	c, e := call.Command, w.effect(call.Command.Step)
-	key := c.Key
-	if c.Undo != nil {
-		if key = c.Undo.Key; c.Undo.Run > 1 {
-			e.land() // the promise assumes that calls have landed by the recheck
-		}
-	}
-	troubled := w.chance(w.trouble)
-	if troubled && w.chance(30) {
-		return w.failure(events.Declined)
-	}
-	if e.stands() && (!troubled || w.chance(50)) {
-		e.undone[key] = true
-	}
-	if troubled {
-		return w.failure([]events.Outcome{events.Failed, events.Retry, events.Retry}[w.IntN(3)])
-	}
-	return guard.Answer{Outcome: events.Succeeded, Found: e.undone[key]}
-}
-
 // take picks a message. The network may keep a copy.
 func take[T any](w *world, queue *[]T) (message T, lost bool) {
 	i := w.IntN(len(*queue))
@@ -158,7 +91,7 @@ func (w *world) deliverCommand() {
 	} else if w.chance(w.trouble) {
 		result.Outcome, result.Error = events.Retry, &events.Error{Code: events.CodeUnavailable}
 	} else if c.Expires == 0 || w.now <= c.Expires {
-		w.effect(c.Step).made[c.Key] = true
+		w.publish(c)
 	} else {
 		return
 	}
@@ -168,7 +101,7 @@ func (w *world) deliverCommand() {
 func (w *world) feed(in machine.Input) error {
 	w.referee.before(in)
 	out, err := w.apply(in)
-	w.log = append(w.log, fmt.Sprintf("%6dms %s%s%s%s\n         %v", w.now-epoch, show(in.Result), show(in.Signal), show(in.Operation), show(in.Timer), out.Notes))
+	w.log = append(w.log, fmt.Sprintf("%6dms %s%s%s%s%s\n         %v", w.now-epoch, show(in.Result), show(in.Signal), show(in.Completion), show(in.Operation), show(in.Timer), out.Notes))
 	if err != nil {
 		return err
 	}
@@ -189,38 +122,68 @@ func operation(verb events.Verb) machine.Input {
 
 func (w *world) signal() error {
 	names := randsaga.Signals()
-	return w.feed(machine.Input{Signal: &events.Signal{Signal: names[w.IntN(len(names))]}})
+	signal := &events.Signal{Signal: names[w.IntN(len(names))]}
+	if signal.Signal == randsaga.Vote {
+		if !w.chance(w.trouble) { // or else the last is sent again
+			w.votes++
+		}
+		signal.ID = strconv.Itoa(w.votes)
+		signal.Data = raw(signal.ID)
+	}
+	return w.feed(machine.Input{Signal: signal})
+}
+
+// deliver moves a message of the queue that holds the nth.
+func (w *world) deliver(n int) error {
+	switch {
+	case n < len(w.commands):
+		w.deliverCommand()
+	case n < len(w.commands)+len(w.results):
+		if result, lost := take(w, &w.results); !lost {
+			return w.feed(result)
+		}
+	case n < len(w.commands)+len(w.results)+len(w.completions):
+		completion, _ := take(w, &w.completions)
+		return w.feed(machine.Input{Completion: completion})
+	default:
+		w.decide(&w.soon)
+	}
+	return nil
 }
 
 // step makes one thing happen, and reports false if nothing is left to.
 func (w *world) step() (bool, error) {
-	messages := len(w.commands) + len(w.results)
+	messages := len(w.commands) + len(w.results) + len(w.completions) + len(w.soon)
 	switch {
 	case w.trouble > 0 && w.chance(4):
 		verbs := []events.Verb{events.VerbCancel, events.VerbPause, events.VerbResume, events.VerbResume, events.VerbRetry, events.VerbSkip}
 		return true, w.feed(operation(verbs[w.IntN(len(verbs))]))
 	case w.chance(4):
 		return true, w.signal()
+	case len(w.late) > 0 && w.chance(3):
+		w.decide(&w.late)
 	case w.Due != 0 && (messages == 0 || w.chance(w.trouble/2)):
 		w.now = max(w.now, w.Due)
 		if w.chance(w.trouble) {
 			w.now += events.Millis(w.IntN(20_000)) // no coordinator was up
 		}
 		return true, w.feed(timerInput())
-	case messages > 0 && w.IntN(messages) < len(w.commands):
-		w.deliverCommand()
 	case messages > 0:
-		if result, lost := take(w, &w.results); !lost {
-			return true, w.feed(result)
-		}
+		return true, w.deliver(w.IntN(messages))
+	case len(w.late) > 0:
+		w.decide(&w.late)
 	case w.Paused != 0:
 		return true, w.feed(operation(events.VerbResume))
 	case w.Status == events.Stuck:
 		if err := w.referee.audit(); err != nil {
 			return true, err
 		}
+		// No retry mends a bad expression, a fail step past the pivot, or a provider's silence.
+		if w.chance(15) {
+			return true, w.feed(operation(events.VerbSkip))
+		}
 		return true, w.feed(operation(events.VerbRetry))
-	case w.Status == events.Running:
+	case !w.Status.Ended():
 		return true, w.signal()
 	default:
 		return false, nil
@@ -237,13 +200,6 @@ func (w *world) run() error {
 	for i := range troubledSteps + calmSteps {
 		if i == troubledSteps {
 			w.trouble = 0
-		}
-		// No retry mends a bad expression or a fail step past the pivot.
-		if w.trouble == 0 && w.Status == events.Stuck && i%50 == 0 && w.Error != nil &&
-			(w.Error.Code == events.CodeBadExpression || w.Error.Code == "planned") {
-			if err := w.feed(operation(events.VerbSkip)); err != nil {
-				return err
-			}
 		}
 		if more, err := w.step(); err != nil {
 			return err

@@ -6,8 +6,10 @@ import (
 	"strconv"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/testkit/judge"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 	"github.com/sagajet/sagajet/saga"
 )
@@ -22,79 +24,48 @@ func (t *trial) audit() {
 	}
 	s, d := r.Saga, t.definition()
 	w.reach("sagas")
+	w.reachIf(w.together, "sagas in worlds with children, locks and limits")
+	w.reachIf(s.Edition() == edition.First, "sagas under the first edition's rules")
 	w.reach("ended " + string(s.Status))
 	w.reachIf(len(s.Owed) > 0, "ended with something owed")
 	w.reachIf(d != w.catalog.current[t.name], "versions: a saga ends on a version that has been replaced")
 	if s.Version != d.plan.Version || s.Name != t.name || !bytes.Equal(s.Input, t.input) {
 		w.violate("start", "%s has changed its version, name or input", t.id)
 	}
-	for name, a := range t.accounts {
-		if a.sent != 0 && d.steps[name] == nil {
-			w.violate("promise", "%s sent a step that it did not have to run", t.id)
-		}
-	}
 	skipped := 0
-	for _, name := range d.due {
-		if step := s.Step(name); step != nil && step.Settled {
+	for _, step := range s.Steps {
+		if step.Settled {
 			skipped++
-		} else {
-			t.auditStep(s, name, step)
+		} else if source := d.Leaf(step); source != nil {
+			t.reachStep(s, step, source)
 		}
 	}
 	if skipped > t.skips {
 		w.violate("promise", "%s has %d steps settled by a person, who settled %d", t.id, skipped, t.skips)
 	}
+	for name, a := range t.accounts {
+		if a.sent != 0 && s.Step(name) == nil {
+			w.violate("promise", "%s sent a step that is not among its steps", t.id)
+		}
+	}
+	if err := d.Audit(s, t.truth); err != nil {
+		w.violate("promise", "%s: %v", t.id, err)
+	}
+	t.auditClaims(s)
 	t.auditFailure(s)
 	t.auditOrder(s)
 	t.auditLifecycle(s)
 	t.auditHistory(r)
 }
 
-func (t *trial) auditStep(s *machine.State, name string, step *machine.Step) {
-	source, a := t.definition().steps[name], t.account(name)
-	broken := func(what string) { t.w.violate("promise", "%s is %s, and %s %s", t.id, s.Status, name, what) }
-	if step == nil {
-		if s.Status == events.Completed || a.sent != 0 {
-			broken("is not among its steps")
-		}
-		return
+func (t *trial) truth(step *machine.Step) judge.Truth {
+	if t.definition().Of(step.Name).Saga != "" {
+		return t.childTruth(step)
 	}
-	inTime, owed := step.Status == machine.Succeeded, slices.Contains(s.Owed, name)
-	// The compensation of a wait or an emit is a step of its own.
-	cleanups := t.account(name + "/undo").effects
-	happened := a.effects > 0 || ((source.Wait != "" || source.Set != nil) && inTime)
-	stands := happened && a.refunds+cleanups == 0
-	givenUp := s.RollingBack || (s.Status == events.Abandoned && !s.Pivoted && s.Steps[0].Status != machine.Succeeded)
-	stillTried := s.Status == events.Stuck && (step.Status == machine.Running || (step.Blocked && s.Pivoted))
-	wanted := (inTime && (!givenUp || !source.compensated())) || stillTried || (source.Compensate != nil && source.Compensate.None)
-	switch {
-	case cleanups > 0 && !happened:
-		broken("was compensated, though it did not happen")
-	case inTime && !happened && (source.Do != "" || source.Emit != nil):
-		broken("succeeded with no effect")
-	case inTime && happened && !stands && !s.RollingBack:
-		broken("was undone with no rollback")
-	case s.Status == events.Completed && !inTime && (step.Error == nil || !source.handles(step.Error.Code)):
-		broken("neither succeeded nor had its error handled")
-	case stands && !wanted && !owed:
-		broken("has an effect that is neither wanted, undone nor owed")
-	case stands && source.Pivot && s.RollingBack:
-		broken("is a pivot that took effect")
-	case s.Status != events.Compensated || !source.compensated():
-	case stands && source.Emit == nil && (step.Undo == nil || !step.Undo.StillPending):
-		broken("was not undone")
-	case source.Do != "" && source.Compensate.With == nil && a.sent != 0 && a.undoSent == 0:
-		broken("was never sent its compensation")
-	}
-	t.w.reachIf(a.undoSent != 0 && step.Handled && s.RollingBack, "order: a step whose error was handled is compensated")
-	t.w.reachIf(a.undoSent != 0 && s.Error != nil && s.Error.Step == name, "order: the failed step is compensated")
-	t.w.reachIf(a.undoSent != 0 && step.Error != nil && step.Error.Code == events.CodeCancelled, "order: a step in flight is compensated")
-	t.w.reachIf(owed && step.Undo != nil && step.Undo.StillPending, "late effects: a step that is still pending stays owed")
-	t.w.reachIf(owed && step.Void != nil, "voids: a voided step is owed")
-}
-
-func (s *written) handles(code string) bool {
-	return s.OnError.Then != "" && code != events.CodeBadExpression && (s.OnError.Codes == nil || slices.Contains(s.OnError.Codes, code))
+	a := t.account(step.Name)
+	a.Sent, a.UndoSent = a.sent != 0, a.undoSent != 0
+	a.Skipped = a.Awaits && t.skips > 0 // a late completion takes back what a person has settled
+	return a.Truth
 }
 
 // auditFailure: a rollback has a reason, and a stuck saga says why.
@@ -104,32 +75,50 @@ func (t *trial) auditFailure(s *machine.State) {
 	case s.Status == events.Stuck && e == nil && s.CompensationError == nil, s.Broken != nil:
 		t.w.violate("promise", "%s is stuck for no good reason: %v", t.id, s.Broken)
 	case !s.RollingBack:
-	case e != nil && d.steps[e.Step] != nil && !d.steps[e.Step].handles(e.Code):
-	case e != nil && e.Step == "" && e.Code == events.CodeCancelled && t.cancelled:
+	case e != nil && e.Step != "" && d.Unhandled(s, e):
+	case e != nil && e.Step == "" && e.Code == events.CodeCancelled && (t.cancelled || t.undoOrdered != 0):
+	case e != nil && e.Step == "" && e.Code == events.CodeUndone && (t.undone || t.undoOrdered != 0):
+		if slices.ContainsFunc(s.Steps, func(step *machine.Step) bool { return step.Status == machine.Succeeded && d.staysDone(s, step) }) && !t.forced() {
+			t.w.violate("rollback", "%s was undone without force, though it has a step that stays done", t.id)
+		}
 	case e != nil && e.Step == "" && e.Code == events.CodeDeadlineExceeded && d.plan.Definition.Deadline > 0:
 	default:
 		t.w.violate("rollback", "%s was rolled back for no reason: %v", t.id, e)
 	}
 }
 
-// auditOrder: compensations reach the journal in reverse order of start.
+// staysDone reports whether a step that has succeeded stands in the way of undoing its saga.
+func (d *definition) staysDone(s *machine.State, step *machine.Step) bool {
+	source := d.Leaf(step)
+	return source != nil && source.Do != "" && source.Compensate == nil && !source.AfterFailure && d.FateOf(s, step).Discarder == nil
+}
+
+// auditOrder: compensations reach the journal in reverse order of start, and a child is undone in its place.
 func (t *trial) auditOrder(s *machine.State) {
-	var earlier *account
+	d := t.definition()
+	var earlier []*machine.Step
 	for _, step := range s.Steps {
-		source, a := t.definition().steps[step.Name], t.accounts[step.Name]
-		if source == nil || a == nil || a.undoSent == 0 || !source.ordered {
+		source, a := d.Leaf(step), t.accounts[step.Name]
+		if source == nil || a == nil || a.undoSent == 0 || !source.Ordered {
 			continue
 		}
 		// These may be undone before the rollback, or after it has gone past them.
-		c := source.Compensate
-		if source.OnError.Then == saga.Undo || source.Emit != nil || (c.With != nil && c.OnError == saga.Continue) {
+		cancelledAtOnce := source.Saga != "" && step.Status != machine.Succeeded && d.FateOf(s, step).Stopped
+		if source.OnError.Then == saga.Undo || source.Emit != nil || cancelledAtOnce ||
+			(source.AsksGuardFirst() && source.Compensate.OnError == saga.Continue) {
 			continue
 		}
-		if earlier != nil && earlier.undoSent < a.undoSent {
-			t.w.violate("order", "%s compensated %s before %s, which started after it", t.id, earlier.step, a.step)
+		for _, other := range earlier {
+			if !d.UndoneWith(s, other, step) {
+				continue
+			}
+			t.w.reach("order: compensations go in reverse order of start")
+			t.w.reachIf(source.Saga != "", "children: the rollback waits for a child")
+			if sent := t.account(other.Name).undoSent; !step.Settled && !t.childUndoneBy(step.Name, sent) || source.Saga == "" && sent < a.undoSent {
+				t.w.violate("order", "%s compensated %s before %s, which started after it", t.id, other.Name, step.Name)
+			}
 		}
-		t.w.reachIf(earlier != nil, "order: compensations go in reverse order of start")
-		earlier = a
+		earlier = append(earlier, step)
 	}
 }
 
@@ -155,6 +144,7 @@ func (t *trial) auditHistory(r *record.Record) {
 	var replayed *machine.State
 	for i, m := range inputs {
 		in, _ := machine.ReadInput(m.route, m.body, m.seq, m.stored) // the engine has read it
+		in.Limited = machine.LimitedAt(r.Saga.Limits, m.seq)
 		if i == 0 {
 			replayed, _ = machine.Begin(t.definition().plan, in, history[i].At)
 		} else {

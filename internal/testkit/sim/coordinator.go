@@ -51,10 +51,10 @@ func (w *world) hire(owned []int) {
 	}
 	config := engine.Config{
 		Store: c, Journal: c, Clock: c, Observer: c, Logger: slog.New(slog.DiscardHandler),
-		Positions: positions, Owned: owned, Seen: w.journal.last, Interval: w.interval,
+		Positions: positions, Owned: owned, Seen: w.journal.last, Interval: w.interval, Limits: w.Limits,
 	}
 	if w.bulky && w.dice.oneIn(2) {
-		config.MaxSagaBytes = 2 * len(bulkyInput)
+		config.MaxSagaBytes = 2*len(padding) + 300
 	}
 	if w.forgetful {
 		config.MaxTracked, config.CacheBytes, config.Horizon = 1+w.dice.below(4), 1+w.dice.below(16<<10), 8*w.interval

@@ -20,9 +20,11 @@ func (w *world) expire() {
 		c.die()
 	}
 	w.runFor(time.Minute)
-	w.journal.start = w.journal.last + 1
+	w.journal.start, w.over = w.journal.last+1, true
 	for _, t := range w.sagas {
-		t.final, t.expired = t.stored(), !t.stored().Kept()
+		// A parent is listed before its children, which are kept with it.
+		t.final, t.expired = t.stored(), !t.stored().Kept() && (t.parent == nil || t.parent.expired)
+		w.reachIf(!t.expired && !t.stored().Kept(), "children: a child is kept for its parent")
 	}
 	withFloor := !w.dice.oneIn(4)
 	if withFloor {
@@ -36,7 +38,7 @@ func (w *world) expire() {
 	}
 	w.hireTeam()
 	for _, t := range w.sagas {
-		if t.expired && w.dice.oneIn(2) {
+		if t.expired && t.parent == nil && w.dice.oneIn(2) {
 			t.start(t.name, t.input)
 		} else if t.expired {
 			t.signal()
@@ -124,6 +126,10 @@ func (t *trial) checkStanding(withFloor bool) {
 	case !t.expired:
 		if r, err := record.Load(entry.Value, entry.Revision, w.source()); standing != retention.Live || err != nil || r.LastSeq != t.final.LastSeq {
 			w.violate("kept", "%s is %s, and its record was not kept whole (%v)", t.id, t.final.Saga.Status, err)
+		}
+	case t.parent != nil && standing == retention.Live: // it goes in a later pass than its parent
+		if head, err := record.ReadHead(entry.Value); err != nil || head.LastSeq != t.final.LastSeq {
+			w.violate("dropped", "%s has an older record again (%v)", t.id, err)
 		}
 	case withFloor && (standing == retention.Live || standing == retention.Doubtful):
 		w.violate("dropped", "%s was dropped, and has a record again", t.id)

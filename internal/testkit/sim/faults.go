@@ -33,6 +33,11 @@ const (
 	redefined
 	answerOutlivesItsRun
 	journalCrowded
+	completionLate
+	completionDeclines
+	completionNeverComes
+	idTaken
+	limitsChanged
 	faultKinds
 )
 
@@ -66,6 +71,11 @@ var faults = [faultKinds]struct {
 	redefined:            {"a saga is redefined", 0.7},
 	answerOutlivesItsRun: {"a run's answer is repeated during the next run", 0.7},
 	journalCrowded:       {"the journal has no room for commands", 0.01},
+	completionLate:       {"a completion is late", 0.5},
+	completionDeclines:   {"a provider declines what it had accepted", 0.5},
+	completionNeverComes: {"a completion never comes", 0.1},
+	idTaken:              {"a client takes a child's id", 0.1},
+	limitsChanged:        {"the limits are changed", 0.99},
 }
 
 // drawOdds leaves some kinds out of each world, since one fault can hide another.
@@ -90,6 +100,7 @@ type strike struct {
 // or one fault out of a world changes little else.
 type dice struct {
 	w     *world
+	who   string
 	owner int
 	seed  uint64
 	rolls [faultKinds + 2]uint64
@@ -98,8 +109,8 @@ type dice struct {
 // Two more sequences serve for the details of faults, and for ordinary latencies.
 const details, latencies = faultKinds, faultKinds + 1
 
-func (w *world) newDice(owner int) *dice {
-	return &dice{w: w, owner: owner, seed: mix(mix(w.seed) + uint64(owner))}
+func (w *world) newDice(who string, owner int) *dice {
+	return &dice{w: w, who: who, owner: owner, seed: mix(mix(w.seed) + uint64(owner))}
 }
 
 // mix is the SplitMix64 step.
@@ -129,11 +140,7 @@ func (d *dice) strikes(kind fault) bool {
 	w.reach(faults[kind].name)
 	if w.recording {
 		w.strikes = append(w.strikes, s)
-		who := "world"
-		if d.owner >= 0 {
-			who = sagaID(d.owner)
-		}
-		w.tell("FAULT", who+":", faults[kind].name)
+		w.tell("FAULT", d.who+":", faults[kind].name)
 	}
 	return true
 }

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/core/guard"
+	"github.com/sagajet/sagajet/internal/core/machine"
 )
 
 // journal keeps the inputs. Commands and lifecycle events take a sequence too, and go straight to their readers.
@@ -32,6 +34,12 @@ func (w *world) publish(t *trial, subject string, body []byte) {
 		t.noteAfterExpiry(body)
 		return
 	}
+	if w.together && (route.Kind == events.KindTimer || route.Kind == events.KindDefined) {
+		var wanted bool
+		if t, wanted = w.noteBetweenSagas(t, route, body); !wanted {
+			return
+		}
+	}
 	switch route.Kind {
 	case events.KindLifecycle:
 		t.noteLifecycle(body)
@@ -53,6 +61,40 @@ func (w *world) publish(t *trial, subject string, body []byte) {
 			c.follow()
 		}
 	}
+}
+
+// noteBetweenSagas sees the messages between parents, children and the broker. It returns the saga whose input the message
+// is, if any. After the audit such messages are not wanted, since they would make sagas that have no books.
+func (w *world) noteBetweenSagas(t *trial, route events.Route, body []byte) (_ *trial, wanted bool) {
+	kind := string(field(body, `"type":"`))
+	if kind == events.TypeTimer || kind == events.TypeDefined || kind == broker.TypeLimits {
+		if kind == broker.TypeLimits {
+			w.lastForBroker = w.journal.last
+		}
+		return t, true
+	}
+	if w.over {
+		return nil, false
+	}
+	if w.recording {
+		_, data, _ := bytes.Cut(body, []byte(`"data":`))
+		w.tell("journal", w.journal.last, kind, string(data[:min(len(data), 400)]))
+	}
+	if in := broker.Read(route, body); in != nil {
+		if w.lastForBroker = w.journal.last; t != nil {
+			t.noteForBroker(in.Message)
+		}
+		return nil, true
+	}
+	switch in, err := machine.ReadInput(route, body, w.journal.last, w.Now()); {
+	case err != nil:
+		w.violate("wire", "a message between sagas cannot be read: %v", err)
+	case in.Parent != nil:
+		t = w.noteOrder(in)
+	case in.Grant != nil:
+		t.noteReply(in.Grant)
+	}
+	return t, true
 }
 
 // repeatEarlierRun aims a duplicate at the short time that a further run takes, which chance alone seldom hits.

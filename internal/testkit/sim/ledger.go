@@ -7,17 +7,21 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/guard"
+	"github.com/sagajet/sagajet/internal/testkit/judge"
 )
 
 // account is the truth about one step, as the providers and the bus saw it.
 type account struct {
 	t    *trial
 	step string
+	// Truth is filled in as things happen, but for what the audit adds.
+	judge.Truth
+	// limitedSends counts the commands that needed a turn, by whether they were compensations.
+	limitedSends map[bool]int
 
-	effects, refunds int
-	runsAnswered     int
-	charges          map[string]*charge
-	refundKeys       map[string]bool
+	runsAnswered, cleanups int
+	charges                map[string]*charge
+	refundKeys             map[string]bool
 	// data is what each key first went with.
 	data map[string]string
 	// nothingFound is the latest answer that says so.
@@ -33,6 +37,8 @@ type charge struct {
 	state  chargeState
 	due    time.Duration
 	doomed bool
+	// cleansUp says that the call is a compensation that travels as a command of its own.
+	cleansUp bool
 }
 
 type chargeState int
@@ -45,10 +51,13 @@ const (
 	rejected
 )
 
-func (t *trial) account(step string) *account {
+// account returns a step's account, also by the name that its compensation has as a command of its own.
+func (t *trial) account(name string) *account {
+	step, _, _ := strings.Cut(name, "/undo")
 	a := t.accounts[step]
 	if a == nil {
-		a = &account{t: t, step: step}
+		a = &account{t: t, step: step, limitedSends: map[bool]int{}}
+		a.Awaits = t.definition().Of(step).Awaits(t.finalOutput)
 		t.accounts[step] = a
 	}
 	return a
@@ -59,7 +68,7 @@ func (a *account) charge(key string) *charge {
 		if a.charges == nil {
 			a.charges = map[string]*charge{}
 		}
-		a.charges[key] = new(charge)
+		a.charges[key] = &charge{cleansUp: strings.Contains(key, "/undo")}
 	}
 	return a.charges[key]
 }
@@ -75,26 +84,50 @@ func (a *account) conclude(c *charge) {
 	}
 }
 
+// land carries a call out.
 func (a *account) land(c *charge) {
 	if c.state == landed {
 		return
 	}
 	c.state = landed
+	switch {
+	case c.cleansUp:
+		a.cleanUp()
+	case a.Awaits:
+		a.accept()
+	default:
+		a.takeEffect()
+	}
+}
+
+// cleanUp is the effect of a compensation that is an event or an ordinary action. It undoes what has happened by then.
+func (a *account) cleanUp() {
+	source := a.t.definition().Of(a.step)
+	if a.cleanups++; a.cleanups > 1 && !source.UndoneByEvent() {
+		a.t.w.violate("once", "%s %s was cleaned up twice", a.t.id, a.step)
+	}
+	a.t.w.tell("LEDGER", a.t.id, a.step, "is cleaned up")
+	a.Undone = a.Happened || source.Wait != "" || source.Set != nil
+}
+
+func (a *account) takeEffect() {
 	if a.t.w.recording {
 		a.t.w.tell("LEDGER", a.t.id, a.step, "takes effect")
 	}
-	if a.effects++; a.effects > 1 {
+	if a.Happened {
 		a.t.w.violate("once", "%s %s took effect twice", a.t.id, a.step)
 	}
+	a.Happened = true
 }
 
 func (a *account) refund() {
 	if a.t.w.recording {
 		a.t.w.tell("LEDGER", a.t.id, a.step, "is undone")
 	}
-	if a.refunds++; a.refunds > a.effects {
-		a.t.w.violate("once", "%s %s took effect %d times, and was undone %d times", a.t.id, a.step, a.effects, a.refunds)
+	if a.Undone || !a.Happened {
+		a.t.w.violate("once", "%s %s was undone twice, or without having taken effect", a.t.id, a.step)
 	}
+	a.Undone = true
 }
 
 func (a *account) remember(key string, found bool) {
@@ -132,15 +165,24 @@ func (p *process) checkData(a *account, in *guard.Invocation) {
 func (t *trial) noteCommand(req *guard.Request) {
 	w, c := t.w, req.Command
 	// Only a stored decision is sent, and a saga stores each decision once.
-	if expires, repeated := t.messages[req.ID]; repeated && expires != c.Expires {
+	expires, repeated := t.messages[req.ID]
+	if repeated && expires != c.Expires {
 		w.violate("stored first", "%s was decided twice: it expires at %d, and at %d", describe(req), expires, c.Expires)
 	} else if repeated {
 		w.reach("engine: a message is sent again")
 	}
 	t.messages[req.ID] = c.Expires
-	step, plainUndo := strings.CutSuffix(c.Step, "/undo")
-	switch a := t.account(step); {
-	case plainUndo || req.Phase == events.PhaseUndo:
+	if t.definition() == nil {
+		w.violate("stored first", "%s was sent by a saga that has no record", describe(req))
+		return
+	}
+	a := t.account(c.Step)
+	undoing := a.step != c.Step || req.Phase == events.PhaseUndo
+	if !repeated {
+		t.checkLimits(req, a, undoing)
+	}
+	switch {
+	case undoing:
 		if a.undoSent == 0 {
 			a.undoSent = w.journal.last
 		}

@@ -3,6 +3,8 @@ package sim
 import (
 	"context"
 	"math/rand/v2"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sagajet/sagajet/events"
@@ -21,12 +23,14 @@ type service struct {
 	// cachesNothingFound picks which of the two things the provider does that the promise may assume: it remembers
 	// "nothing found" under its key, or else it refuses to undo one effect twice.
 	cachesNothingFound bool
+	// releases says that a compensation takes back a call that is accepted and not yet charged, and counts that as found.
+	releases bool
 }
 
 func (w *world) openServices(r *rand.Rand) {
 	w.services = map[string]*service{events.EmitService: {w: w, name: events.EmitService}}
 	for _, name := range randsaga.Services() {
-		s := &service{w: w, name: name, transactional: r.IntN(4) == 0, cachesNothingFound: r.IntN(3) > 0}
+		s := &service{w: w, name: name, transactional: r.IntN(4) == 0, cachesNothingFound: r.IntN(3) > 0, releases: r.IntN(3) == 0}
 		action := guard.Action{Name: randsaga.Do, UndoName: randsaga.Undo, Do: handle, Undo: handle, Linger: 20 * time.Second}
 		if r.IntN(8) == 0 {
 			action.KeyTTL = 20 * time.Second
@@ -105,15 +109,21 @@ func (p *process) finish(reply guard.Reply) {
 		if err != nil {
 			w.violate("wire", "a result cannot be written: %v", err)
 		}
-		if r.Run > 1 && r.Outcome == events.Succeeded {
-			a := t.account(r.Step)
-			a.runsAnswered = max(a.runsAnswered, r.Run)
+		a := t.account(r.Step)
+		if r.Outcome == events.Succeeded {
+			ownRun, _ := strconv.Atoi(strings.TrimPrefix(r.Step, a.step+"/undo/")) // which only a further event has
+			a.runsAnswered = max(a.runsAnswered, r.Run, ownRun)
 		}
 		if r.Finding == events.NothingFound {
-			t.account(r.Step).nothingFound = body
+			a.nothingFound = body
 		}
 		w.reachResult(r)
-		w.carry(t.dice, func() { w.publish(t, namespace.Result(p.req.Command.Partition, p.name), body) })
+		w.carry(t.dice, func() {
+			if a.step == r.Step {
+				a.HearResult(r, events.At(w.Now()))
+			}
+			w.publish(t, namespace.Result(p.req.Command.Partition, p.name), body)
+		})
 	}
 }
 

@@ -25,9 +25,12 @@ func (w *world) diceOf(t *trial) *dice {
 
 // owner returns the saga whose head, page or hint has this key.
 func (w *world) owner(key string) *trial {
-	_, rest, _ := strings.Cut(key, ".t")
-	number, _, _ := strings.Cut(rest, ".")
-	return w.byID["t"+number]
+	for part := range strings.SplitSeq(key, ".") {
+		if t := w.byToken[part]; t != nil {
+			return t
+		}
+	}
+	return nil
 }
 
 func (c *coordinator) cutOff() bool { return c.w.Elapsed() < c.w.outageUntil }
@@ -138,8 +141,11 @@ func (w *world) store(t *trial, key string, value []byte) uint64 {
 	switch {
 	case key == record.PositionsKey:
 		w.checkPositions()
+	case t == nil:
 	case key == t.key && lastSeqOf(value) <= lastSeqOf(before.value):
 		w.violate("inputs", "the record of %s went from sequence %d to %d", t.id, lastSeqOf(before.value), lastSeqOf(value))
+	case key == t.key:
+		t.noteStatus(events.Status(field(value, `"status":"`)))
 	case strings.HasPrefix(key, "h."):
 		w.tell("store", "hint", key)
 		if !slices.Contains(t.hints, key) {
@@ -205,10 +211,10 @@ func (c *coordinator) Scan(filter string, visit func([]byte, uint64), done func(
 }
 
 func (c *coordinator) Park(m engine.Parked, done func(error)) {
-	if t := c.w.byID[m.Saga]; !t.strayStarts[m.Seq] && !t.expired {
+	if t := c.w.byID[m.Saga]; !t.strayStarts[m.Seq] && !t.expired && !strings.Contains(m.Reason, "cannot be declined any more") {
 		c.w.violate("inputs", "sequence %d of %s was parked: %s", m.Seq, m.Saga, m.Reason)
 	}
-	c.w.reach("starts: a start with another name or input is refused")
+	c.w.reachIf(m.Name != "", "starts: a start with another name or input is refused")
 	c.do(c.w.byID[m.Saga], func() error { return nil }, done)
 }
 

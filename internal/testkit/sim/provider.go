@@ -68,10 +68,11 @@ func (p *process) transact(a *account, in *guard.Invocation) guard.Answer {
 		return p.failure(outcome)
 	}
 	if in.Undoing {
-		p.staged = a.refund
-		return guard.Answer{Outcome: events.Succeeded, Found: true}
+		found, undo := a.lookForEffect(p.releases)
+		p.staged = undo
+		return guard.Answer{Outcome: events.Succeeded, Found: found}
 	}
-	p.staged = func() { a.land(new(charge)) }
+	p.staged = func() { a.land(&charge{cleansUp: a.step != in.Command.Step}) }
 	return guard.Answer{Outcome: events.Succeeded, Output: p.t.output}
 }
 
@@ -136,7 +137,7 @@ func (p *process) refund(a *account, in *guard.Invocation) guard.Answer {
 		return p.failure(max(outcome, events.Failed))
 	}
 	c := a.charge(in.Command.Key)
-	if run.Run > 1 || p.t.definition().steps[in.Command.Step].Compensate.Recheck == saga.RecheckOff {
+	if run.Run > 1 || p.t.definition().Of(a.step).Compensate.Recheck == saga.RecheckOff {
 		// The promise assumes that calls have landed or died by now, except one that the guard knows to be pending.
 		record := p.records.get(guard.Key(p.t.id, in.Command.Step)).value
 		if a.lastLook = w.Elapsed(); c.state != held || !bytes.Contains(record, []byte(`"still_pending":true`)) {
@@ -145,9 +146,10 @@ func (p *process) refund(a *account, in *guard.Invocation) guard.Answer {
 	}
 	found, remembered := a.refundKeys[run.Key]
 	if !remembered {
-		if found = c.state == landed; found && (p.cachesNothingFound || a.refunds == 0) {
+		var undo func()
+		if found, undo = a.lookForEffect(p.releases); found && (p.cachesNothingFound || !a.Undone) {
 			w.reachIf(run.Run > 1, "late effects: a further run undoes a late effect")
-			a.refund()
+			undo()
 		}
 		if found || p.cachesNothingFound {
 			a.remember(run.Key, found)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/core/record"
 )
 
@@ -26,7 +27,7 @@ func (w *world) makeRounds() {
 			settled = false
 		}
 	}
-	w.settled = settled && w.underWay == 0
+	w.settled = settled && w.underWay == 0 && w.brokerPassed >= w.lastForBroker
 	if !w.settled {
 		w.After(roundInterval, w.makeRounds)
 	}
@@ -45,8 +46,8 @@ func (t *trial) attend() bool {
 	case s.Due != 0:
 	case s.Paused != 0:
 		t.operate(events.VerbResume)
-	case s.Status == events.Running:
-		t.signal()
+	case !s.Status.Ended():
+		t.signalWaits()
 	case s.Status == events.Stuck && t.repairs > 0:
 		// No retry mends a bad expression, or a call that the provider has rejected.
 		if t.repairs--; t.repairs%2 == 0 && t.repairs > 0 {
@@ -54,8 +55,10 @@ func (t *trial) attend() bool {
 		} else {
 			t.operate(events.VerbRetry)
 		}
+	case s.Status == events.Stuck && (s.Locking || (t.parent != nil && !t.parent.stored().Saga.Status.Ended())):
+		t.operate(events.VerbAbandon) // others wait for it
 	default:
-		return s.Status.Ended() && t.vouched == t.lastInput()
+		return t.vouched == t.lastInput()
 	}
 	return false
 }
@@ -70,6 +73,7 @@ func (w *world) checkPositions() {
 		return
 	}
 	w.tell("store", "positions", positions)
+	w.brokerPassed = positions[broker.Partition].Seq
 	for _, t := range w.sagas {
 		if t.started == 0 {
 			continue

@@ -25,7 +25,7 @@ func Shrink(v *Violation) string {
 		return true
 	}
 	for shrunk := true; shrunk; {
-		shrunk = whittle(func() []*trial { return best.sagas }, func(part []*trial) bool {
+		shrunk = whittle(func() []*trial { return slices.DeleteFunc(slices.Clone(best.sagas), (*trial).dependent) }, func(part []*trial) bool {
 			return try(func(s *script) {
 				for _, t := range part {
 					s.absent[t.dice.owner] = true

@@ -9,18 +9,19 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/internal/testkit/vtime"
 )
 
 const (
-	// SagasPerWorld is how many sagas one seed runs.
+	// SagasPerWorld is how many sagas clients start for one seed.
 	SagasPerWorld = 40
 	// Sagas start within the first arrivals of a world, and faults end after troubled.
 	arrivals = 40 * time.Second
 	troubled = 3 * time.Minute
 	// patience is how long after that every saga must have settled.
-	patience = 3 * time.Hour
+	patience = 12 * time.Hour
 
 	namespace = events.Namespace("")
 )
@@ -60,20 +61,26 @@ type world struct {
 	dice   *dice
 	counts Counts
 
-	journal      journal
-	state        bucket
-	catalog      catalog
-	coordinators []*coordinator
-	services     map[string]*service
-	sagas        []*trial
-	byID         map[string]*trial
+	journal       journal
+	state         bucket
+	catalog       catalog
+	coordinators  []*coordinator
+	services      map[string]*service
+	sagas         []*trial
+	byID, byToken map[string]*trial
+	limits
+	// queues holds, by key, every claim that has been asked.
+	queues map[string][]*claim
+	// lastForBroker is the sequence of the broker's last input, and brokerPassed the position of its partition.
+	lastForBroker, brokerPassed uint64
 	// outageUntil is when the coordinators next reach the server.
 	outageUntil time.Duration
 	// crowdedUntil is when the journal next takes commands.
 	crowdedUntil time.Duration
 	// underWay counts the messages and calls that have yet to land.
 	underWay int
-	settled  bool
+	// over says that the sagas have been audited.
+	settled, over bool
 
 	violation  *Violation
 	strikes    []strike
@@ -88,16 +95,28 @@ type weather struct {
 	// forgetful gives engines room for hardly any sagas, and bulky makes values large enough for pages of their own.
 	forgetful, bulky bool
 	interval         time.Duration
+	// together gives the sagas children, locks on so many keys, and limits. rules is the installation's edition.
+	together    bool
+	keys, rules int
 }
 
 func simulate(s script, counts Counts) *world {
 	r := rand.New(rand.NewPCG(s.seed, 0x5a6a))
-	w := &world{script: s, Loop: vtime.New(epoch), counts: counts, byID: map[string]*trial{}}
+	w := &world{
+		script: s, Loop: vtime.New(epoch), counts: counts,
+		byID: map[string]*trial{}, byToken: map[string]*trial{}, queues: map[string][]*claim{},
+	}
 	defer w.Close()
-	w.dice = w.newDice(-1)
+	w.dice = w.newDice("world", -1)
 	w.weather = weather{
 		odds: drawOdds(r), partitions: 1 + r.IntN(3), forgetful: r.IntN(6) == 0, bulky: r.IntN(12) == 0,
 		interval: []time.Duration{time.Second, 3 * time.Second, 5 * time.Second}[r.IntN(3)],
+		together: s.seed%2 == 0, keys: 2 << r.IntN(4), rules: edition.First + r.IntN(2),
+	}
+	if w.together {
+		w.rules = edition.Second
+		w.odds[limitsChanged] = max(w.odds[limitsChanged], uint32(r.IntN(2))<<31)
+		w.changeLimits()
 	}
 	w.openServices(r)
 	w.define(r)
@@ -117,7 +136,7 @@ func simulate(s script, counts Counts) *world {
 			t.audit()
 		}
 	}
-	if w.violation == nil {
+	if w.auditTable(); w.violation == nil {
 		w.expire()
 	}
 	return w

@@ -22,14 +22,15 @@ var (
 func TestNoEffectIsLeftUnaccountedFor(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	counts := Counts{}
-	for i := range uint64((*sagas + SagasPerWorld - 1) / SagasPerWorld) {
+	for i := uint64(0); counts["sagas"] < *sagas; i++ {
+		before := counts["sagas"]
 		if v := Run(*seed+i, counts); v != nil {
 			if *shrink {
 				t.Log(Shrink(v))
 			}
-			t.Fatalf("within %d sagas, %v\nrepeat it with: go test ./internal/testkit/sim -run %s -seed %d -sagas 1", (i+1)*SagasPerWorld, v, t.Name(), v.Seed)
+			t.Fatalf("within %d sagas, %v\nrepeat it with: go test ./internal/testkit/sim -run %s -seed %d -sagas 1", max(counts["sagas"], before+SagasPerWorld), v, t.Name(), v.Seed)
 		}
-		if counts["sagas"]%100_000 == 0 {
+		if counts["sagas"]/100_000 > before/100_000 {
 			t.Log(counts["sagas"], "sagas, no violation")
 		}
 	}

@@ -1,11 +1,13 @@
 package sim
 
 import (
-	"slices"
+	"cmp"
+	"strconv"
 	"time"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/testkit/judge"
 	"github.com/sagajet/sagajet/internal/testkit/randsaga"
 )
 
@@ -16,19 +18,28 @@ type trial struct {
 	id, key, name string
 	partition     int
 	input, output []byte
+	// finalOutput says that the output spares some awaits their wait.
+	finalOutput bool
+	family
 	// downUntil is when its commands reach their services again.
 	downUntil time.Duration
 	// repairs is how many more times a person will attend to it when it is stuck.
 	repairs int
 
-	accounts    map[string]*account
-	inputs      []*message
-	started     uint64
-	strayStarts map[uint64]bool
-	messages    map[string]events.Millis
-	lifecycle   map[string][]byte
-	cancelled   bool
-	skips       int
+	accounts          map[string]*account
+	inputs            []*message
+	started           uint64
+	strayStarts       map[uint64]bool
+	messages          map[string]events.Millis
+	lifecycle         map[string][]byte
+	cancelled, undone bool
+	skips, votes      int
+	// status is the stored one, and ends counts how often it has become one that frees the saga's keys.
+	status events.Status
+	ends   int
+	// claims is indexed by their ids. The saga has given up all its keys unlocks times, last up to the claim unlocked.
+	claims            []*claim
+	unlocks, unlocked int
 
 	// final is the head when the retention passed, and expired says that it was then to be dropped.
 	final   *record.Head
@@ -43,26 +54,50 @@ type trial struct {
 	version      *definition
 }
 
-func (w *world) admit(i int) {
-	d := w.newDice(i)
+func (w *world) newTrial(id string, number int) *trial {
+	d := w.newDice(id, number)
 	t := &trial{
-		w: w, dice: d, id: sagaID(i), name: sagaNames[d.below(len(sagaNames))], input: plainInput, output: plainOutput,
-		repairs:  []int{0, 1, 60, 60}[d.below(4)],
+		w: w, dice: d, id: id, name: sagaNames[d.below(len(sagaNames))], repairs: []int{0, 1, 20, 20}[d.below(4)],
 		accounts: map[string]*account{}, messages: map[string]events.Millis{}, lifecycle: map[string][]byte{},
 	}
-	t.key, t.partition = record.Key(t.id), events.Partition(t.id, w.partitions)
-	if w.bulky && d.oneIn(2) {
-		t.input, t.output = bulkyInput, bulkyOutput
-	}
-	w.sagas, w.byID[t.id] = append(w.sagas, t), t
-	at := time.Duration(d.below(int(arrivals)))
+	token := events.IDToken(id)
+	t.key, t.partition = record.Key(token), events.Partition(id, w.partitions)
+	t.drawData()
+	w.sagas, w.byID[id], w.byToken[token] = append(w.sagas, t), t, t
+	return t
+}
+
+// dependent reports whether the saga is there only because another is.
+func (t *trial) dependent() bool { return t.dice.owner >= SagasPerWorld }
+
+func (w *world) admit(i int) {
+	t := w.newTrial(sagaID(i), i)
+	at := time.Duration(t.dice.below(int(arrivals)))
 	w.later(at, func() {
-		t.start(t.name, t.input)
-		t.started = w.journal.last
-		t.plot()
+		t.takeChildsID()
+		t.begin()
 	})
-	if d.oneIn(8) {
+	if t.dice.oneIn(8) {
 		w.later(at/2, t.signal) // there is no such saga yet
+	}
+}
+
+func (t *trial) begin() {
+	t.start(t.name, t.input)
+	t.started = t.w.journal.last
+	t.plot()
+}
+
+// noteStatus sees each status that is stored.
+func (t *trial) noteStatus(status events.Status) {
+	if status != t.status && status.Ended() && status != events.Stuck {
+		t.ends++
+	}
+	switch t.status = status; status {
+	case events.Completed:
+		t.completedAt = cmp.Or(t.completedAt, t.w.journal.last)
+	case events.Compensated:
+		t.compensatedAt = cmp.Or(t.compensatedAt, t.w.journal.last)
 	}
 }
 
@@ -78,7 +113,10 @@ func (t *trial) plot() {
 		length := d.delay(5 * time.Minute)
 		w.After(d.delay(time.Second), func() { t.downUntil = w.Elapsed() + length })
 	}
-	if d.strikes(startRepeated) {
+	if w.together && d.oneIn(3) {
+		w.later(d.delay(3*time.Minute), func() { t.operate(events.VerbUndo) })
+	}
+	if t.parent == nil && d.strikes(startRepeated) {
 		kind := d.below(4)
 		w.later(d.delay(time.Minute), func() { t.startAgain(kind) })
 	}
@@ -95,8 +133,24 @@ func (t *trial) plot() {
 }
 
 func (t *trial) waitsFor(signal string) bool {
-	d := t.w.catalog.current[t.name]
-	return slices.ContainsFunc(d.due, func(step string) bool { return d.steps[step].Wait == signal })
+	return cmp.Or(t.definition(), t.w.catalog.current[t.name]).has(func(s *judge.Written) bool { return s.Wait == signal })
+}
+
+// signalWaits sends the signals that the saga has a use for.
+func (t *trial) signalWaits() {
+	for _, name := range randsaga.Signals() {
+		if t.waitsFor(name) {
+			t.send(name)
+		}
+	}
+}
+
+// forced reports whether a person's undo of this saga, or of the one at the top of its family, comes with force.
+func (t *trial) forced() bool {
+	if t.parent != nil {
+		return t.parent.forced()
+	}
+	return t.dice.owner%2 == 0
 }
 
 func (t *trial) start(name string, input []byte) {
@@ -126,16 +180,27 @@ func (t *trial) signal() {
 
 func (t *trial) send(signal string) {
 	t.w.tell("client", t.id, "signal", signal)
-	t.w.publish(t, namespace.Input(t.partition, events.KindSignal), encode(events.TypeSignal, events.Signal{Saga: t.id, Signal: signal}))
+	sent := events.Signal{Saga: t.id, Signal: signal}
+	publish := func() {
+		t.w.publish(t, namespace.Input(t.partition, events.KindSignal), encode(events.TypeSignal, sent))
+	}
+	if signal == randsaga.Vote {
+		t.votes++
+		sent.ID = strconv.Itoa(t.votes)
+		if sent.Data = []byte(sent.ID); t.dice.strikes(messageRepeated) {
+			t.w.later(t.dice.delay(time.Minute), publish)
+		}
+	}
+	publish()
 }
 
 // operate acts on what the person last saw. The request may be lost, late or repeated.
 func (t *trial) operate(verb events.Verb) {
-	op := events.Operation{Saga: t.id, Verb: verb, Force: verb == events.VerbRetry}
+	op := events.Operation{Saga: t.id, Verb: verb, Force: verb == events.VerbRetry || (verb == events.VerbUndo && t.forced())}
 	if head := t.stored(); head != nil {
 		op.Revision = head.Saga.Revision
 	}
-	t.cancelled = t.cancelled || verb == events.VerbCancel
+	t.cancelled, t.undone = t.cancelled || verb == events.VerbCancel, t.undone || verb == events.VerbUndo
 	if verb == events.VerbSkip {
 		t.skips++
 	}
