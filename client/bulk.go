@@ -13,7 +13,8 @@ import (
 // BulkRequest carries out one operation on every saga that matches a filter.
 type BulkRequest struct {
 	// Filter may not be empty. If it names no status, it takes those that the operation is for: stuck sagas for retry,
-	// skip and abandon (any, with Owed), running ones for cancel, unfinished ones for pause, and paused ones for resume.
+	// skip and abandon (any, with Owed or Sending), running ones for cancel, unfinished ones for pause, paused ones for resume,
+	// and completed ones for undo.
 	Filter Filter
 	// Operation's ID, Instance and Revision are taken from each saga, as it was listed.
 	Operation OperateRequest
@@ -83,6 +84,9 @@ func (b BulkRequest) narrowed() Filter {
 		f.Paused = true
 	case verb == events.VerbCancel:
 		f.Status = []events.Status{events.Running}
+	case verb == events.VerbUndo:
+		f.Status = []events.Status{events.Completed}
+	case verb == events.VerbAbandon && f.Sending:
 	case verb == events.VerbPause:
 		f.Status = []events.Status{events.Running, events.Compensating}
 	case verb == events.VerbRetry || !f.Owed:

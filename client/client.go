@@ -35,7 +35,7 @@ type Client struct {
 	opened  atomic.Pointer[connection]
 	opening sync.Mutex
 	closed  bool
-	// defined holds the names that were seen to have a definition.
+	// defined holds a knownDefinition for each name that was started.
 	defined sync.Map
 }
 

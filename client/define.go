@@ -14,6 +14,8 @@ type DefineRequest struct {
 	// CreateStreams makes a stream for each subject of a trigger or an emit step that has none. Otherwise such a
 	// definition is refused.
 	CreateStreams bool
+	// Warn, if set, is told of each child that its parent's rollback could not undo.
+	Warn func(text string)
 }
 
 // Defined is a definition that is stored.
@@ -35,10 +37,16 @@ func (c *Client) Define(ctx context.Context, request DefineRequest) ([]Defined, 
 	if err != nil {
 		return nil, err
 	}
-	if err := define.Check(ctx, conn.Store, plans, request.CreateStreams); jet.IsPermanent(err) {
+	warnings, err := define.Check(ctx, conn.Store, plans, request.CreateStreams)
+	if jet.IsPermanent(err) {
 		return nil, invalid(err)
 	} else if err != nil {
 		return nil, err
+	}
+	for _, text := range warnings {
+		if request.Warn != nil {
+			request.Warn(text)
+		}
 	}
 	var stored []Defined
 	for _, p := range plans {

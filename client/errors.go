@@ -15,7 +15,8 @@ import (
 var (
 	// ErrNotFound says that no saga has the id.
 	ErrNotFound = errors.New("not found")
-	// ErrConflict says that the id belongs to a saga with another name or input.
+	// ErrConflict says that the id belongs to a saga with another name or input, or that a request contradicts an
+	// earlier one.
 	ErrConflict = errors.New("conflict")
 	// ErrUnknownSaga says that no saga of the name is defined.
 	ErrUnknownSaga = record.ErrUnknownSaga
@@ -23,11 +24,15 @@ var (
 	ErrRefused = errors.New("refused")
 	// ErrInvalid says that the request is malformed or past a limit. Nothing was stored.
 	ErrInvalid = errors.New("invalid request")
+	// ErrBadInput says that the input does not fit the definition's schema. It matches ErrInvalid too.
+	ErrBadInput = errors.New("bad input")
 	// ErrFull says that the store is too full to take the request. Nothing was stored.
 	ErrFull = jet.ErrFull
 	// ErrNotSetUp says that no coordinator has ever run in the namespace.
 	ErrNotSetUp = jet.ErrNotProvisioned
 )
+
+var errNotStarted = errors.New("the step has not started")
 
 // kindError matches a kind without repeating its text.
 type kindError struct{ kind, cause error }
@@ -46,6 +51,10 @@ func refusalError(r *machine.Refusal) error {
 		kind = ErrNotFound
 	case machine.RefusedUnknownSaga:
 		kind = ErrUnknownSaga
+	case machine.RefusedBadInput:
+		kind = errors.Join(ErrInvalid, ErrBadInput)
+	case machine.RefusedNotStarted:
+		kind = errors.Join(ErrRefused, errNotStarted)
 	case machine.RefusedLimit:
 		kind = errors.Join(ErrRefused, events.ErrLimit)
 	}

@@ -27,11 +27,13 @@ type Filter struct {
 	// Since leaves out the sagas that have not changed since then.
 	Since        time.Time
 	Owed, Paused bool
+	// Sending matches the sagas that are completed or compensated, and still have a void or a recheck to send.
+	Sending bool
 }
 
 // Empty reports whether f matches every saga.
 func (f Filter) Empty() bool {
-	return len(f.Status) == 0 && f.Name+f.Service+f.Action+f.Code+f.Search == "" && f.Since.IsZero() && !f.Owed && !f.Paused
+	return len(f.Status) == 0 && f.Name+f.Service+f.Action+f.Code+f.Search == "" && f.Since.IsZero() && !f.Owed && !f.Paused && !f.Sending
 }
 
 func noneOf[S ~string](what string, word S, choices []S) error {
@@ -61,5 +63,6 @@ func (f Filter) matches(s *Summary) bool {
 		(f.Action == "" || f.Action == action || f.Action == s.At) &&
 		(f.Code == "" || hasCode(s.Error) || hasCode(s.CompensationError)) &&
 		strings.Contains(s.ID, f.Search) && !s.Updated.Before(f.Since) &&
-		(!f.Owed || len(s.Owed) > 0) && (!f.Paused || s.Paused)
+		(!f.Owed || len(s.Owed) > 0) && (!f.Paused || s.Paused) &&
+		(!f.Sending || (!s.Due.IsZero() && (s.Status == events.Completed || s.Status == events.Compensated)))
 }

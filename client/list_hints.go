@@ -26,7 +26,7 @@ func hintFilters(f Filter) []string {
 		return filters
 	case f.Owed:
 		return []string{record.OwingHints}
-	case f.Paused:
+	case f.Paused || f.Sending:
 		return []string{record.Hints}
 	}
 	return nil

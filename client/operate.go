@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
@@ -12,40 +11,6 @@ import (
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/nats/request"
 )
-
-// SignalRequest carries data to a saga's wait step. It is kept if no step waits yet, and the first of a name wins.
-type SignalRequest struct {
-	ID, Signal string
-	// Data is written as StartRequest.Input is.
-	Data any
-	// Early keeps trying for ten minutes if the saga has not started yet, and then parks the signal.
-	Early bool
-}
-
-// Signal sends a signal.
-func (c *Client) Signal(ctx context.Context, signal SignalRequest) (Result, error) {
-	data, err := encode("the signal's data", signal.Data)
-	if err != nil {
-		return Result{}, err
-	}
-	r := &request.Request{Signal: &events.Signal{Saga: signal.ID, Signal: signal.Signal, Data: data}}
-	result, err := c.ask(ctx, r)
-	if !signal.Early || (!errors.Is(err, ErrNotFound) && (err != nil || result.Confirmed)) {
-		return result, err
-	}
-	conn, err := c.open(ctx)
-	if err != nil {
-		return result, err
-	}
-	body, err := conn.Request(events.TypeSignal, r.Signal)
-	if err != nil {
-		return result, err
-	}
-	return result, request.Retry(ctx, func() error {
-		_, err := conn.Journal.Publish(ctx, conn.Namespace.Early(), body)
-		return err
-	})
-}
 
 // OperateRequest cancels or repairs a saga.
 type OperateRequest struct {
@@ -59,15 +24,18 @@ type OperateRequest struct {
 	Step string
 	// Output is the output of a forward step that is skipped, or nil.
 	Output any
-	// Force lets a retry repeat an unknown call past its key's TTL, and a cancel rule out a pivot that is in doubt.
+	// Force lets a retry repeat an unknown call past its key's TTL, a cancel rule out a pivot that is in doubt,
+	// and an undo go ahead despite steps that have no compensation.
 	Force bool
 	// By and Reason go into the journal.
 	By, Reason string
 }
 
-var verbs = []events.Verb{events.VerbCancel, events.VerbPause, events.VerbResume, events.VerbRetry, events.VerbSkip, events.VerbAbandon}
+var verbs = []events.Verb{
+	events.VerbCancel, events.VerbPause, events.VerbResume, events.VerbRetry, events.VerbSkip, events.VerbAbandon, events.VerbUndo,
+}
 
-// Operate carries out a cancel, pause, resume, retry, skip or abandon.
+// Operate carries out a cancel, pause, resume, retry, skip, abandon or undo.
 func (c *Client) Operate(ctx context.Context, op OperateRequest) (Result, error) {
 	operation, err := op.event()
 	if err != nil {
@@ -80,15 +48,18 @@ func (c *Client) Operate(ctx context.Context, op OperateRequest) (Result, error)
 		}
 		operation.Instance, operation.Revision = cmp.Or(op.Instance, r.Saga.Instance), r.Saga.Revision
 	}
-	if err := c.allowNewRules(ctx, operation); err != nil {
+	if err := c.fitEdition(ctx, operation); err != nil {
 		return Result{}, err
 	}
 	return c.ask(ctx, &request.Request{Operation: operation})
 }
 
-// allowNewRules lets an abandon stop a saga of the first edition that has ended but still sends. A coordinator of that
-// edition would refuse it, so it waits for the upgrade.
-func (c *Client) allowNewRules(ctx context.Context, operation *events.Operation) error {
+// fitEdition holds back until the upgrade what a coordinator of the first edition would refuse: an undo, and an abandon
+// of one of its sagas that has ended but still sends.
+func (c *Client) fitEdition(ctx context.Context, operation *events.Operation) error {
+	if operation.Verb == events.VerbUndo {
+		return c.requireUpgrade(ctx, "undo")
+	}
 	if operation.Verb != events.VerbAbandon {
 		return nil
 	}
@@ -131,7 +102,7 @@ func (c *Client) Preview(ctx context.Context, op OperateRequest) (*Saga, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(r.Saga.Runnable(), c.allowNewRules(ctx, operation)); err != nil {
+	if err := cmp.Or(r.Saga.Runnable(), c.fitEdition(ctx, operation)); err != nil {
 		return nil, err
 	}
 	now := conn.Now()

@@ -43,6 +43,11 @@ func (c *Client) Parked(ctx context.Context) ([]ParkedEvent, error) {
 // An event that the trigger now passes over is dropped, and the Result has no ID.
 func (c *Client) RetryParked(ctx context.Context, id string) (result Result, err error) {
 	err = c.unpark(ctx, id, func(conn *connection, m store.Parked) (settled bool, err error) {
+		if route, _ := conn.Namespace.Route(m.Subject); m.Trigger == "" && route.Kind == events.KindTimer {
+			result = Result{ID: m.Saga}
+			result.Confirmed, err = conn.resend(ctx, m)
+			return result.Confirmed, err
+		}
 		r, err := conn.reread(ctx, m)
 		if err != nil || r == nil {
 			result.Confirmed = err == nil
@@ -75,6 +80,15 @@ func (c *Client) unpark(ctx context.Context, id string, settle func(*connection,
 		return err
 	}
 	return conn.Unpark(ctx, id, revision)
+}
+
+// resend stores again what one saga, or the broker, told another. It has no verdict: if it fails, it is parked anew.
+func (conn *connection) resend(ctx context.Context, m store.Parked) (stored bool, err error) {
+	if _, err := conn.Load(ctx, m.Saga); err != nil {
+		return false, err
+	}
+	_, err = conn.Journal.Publish(ctx, m.Subject, m.Body)
+	return err == nil, err
 }
 
 func (conn *connection) reread(ctx context.Context, m store.Parked) (*request.Request, error) {

@@ -22,6 +22,8 @@ type Summary struct {
 	// At is the "service.action" that the saga waits for, is stuck on, or failed at.
 	At     string `json:"at,omitempty"`
 	Paused bool   `json:"paused,omitempty"`
+	// Parent is the id of the saga that this one runs for, if it is a child.
+	Parent string `json:"parent,omitempty"`
 	// Instance tells apart sagas that used the id at different times. Revision grows with each operation and each
 	// time that the saga gets stuck. An operation names both, so that it acts only on what a person saw.
 	Instance string    `json:"instance"`
@@ -38,7 +40,7 @@ type Saga struct {
 	Summary
 	Input  json.RawMessage `json:"input"`
 	Output json.RawMessage `json:"output"`
-	// Steps is in order of start. A group is there only if it was skipped or has an error of its own.
+	// Steps is in order of start. A group is there only if it was skipped, has an error of its own, or is a race that is won.
 	Steps []Step `json:"steps"`
 	// Operations holds the latest things that people did.
 	Operations []Operation `json:"operations,omitempty"`
@@ -70,6 +72,20 @@ type Step struct {
 	Key    string `json:"key,omitempty"`
 	// Signal is what a wait step waits for.
 	Signal string `json:"signal,omitempty"`
+	// Awaiting says that the step was accepted, and waits to be completed.
+	Awaiting bool `json:"awaiting,omitempty"`
+	// Queued says that its command or compensation waits for a limit.
+	Queued bool `json:"queued,omitempty"`
+	// Lock is the keys of a lock step. WaitsFor names their holders while it waits; only [Client.Explain] sets it.
+	Lock     []string `json:"lock,omitempty"`
+	WaitsFor []string `json:"waits_for,omitempty"`
+	// Child is the id of a saga step's child, and ChildStatus what that last reported.
+	Child       string        `json:"child,omitempty"`
+	ChildStatus events.Status `json:"child_status,omitempty"`
+	// Winner is the branch that won a race.
+	Winner string `json:"winner,omitempty"`
+	// Until is when a running step stops waiting.
+	Until time.Time `json:"until,omitzero"`
 	// Error is why the step ended or, while it runs, why its last attempt did.
 	Error *events.Error `json:"error,omitempty"`
 	// Late says that the step took effect after it had been given up.

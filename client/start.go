@@ -2,13 +2,9 @@ package client
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/nats-io/nuid"
 	"go.opentelemetry.io/otel/propagation"
@@ -35,6 +31,8 @@ type Result struct {
 	// Created says that this request began the saga.
 	Created bool
 	Saga    *Saga
+	// Ignored, if set, says why a signal, a completion or an operation changed nothing.
+	Ignored string
 }
 
 // Start starts a saga, or finds the one that an earlier request started. When it returns with no error, the request
@@ -105,7 +103,7 @@ func (c *Client) ask(ctx context.Context, r *request.Request) (Result, error) {
 	}
 	patience := c.config.ConfirmTimeout
 	if r.Start != nil {
-		if err := c.checkDefined(ctx, conn, r.Start.Name); err != nil {
+		if err := c.checkStart(ctx, conn, r.Start); err != nil {
 			return Result{}, err
 		}
 		if r.Start.Quiet {
@@ -123,31 +121,7 @@ func (c *Client) ask(ctx context.Context, r *request.Request) (Result, error) {
 		return result, refusalError(verdict.Refusal)
 	case verdict.Record != nil:
 		result.Confirmed, result.Created, result.Saga = true, verdict.Record.FirstSeq == verdict.Seq, View(verdict.Record.Saga)
+		result.Ignored = verdict.Record.WhyIgnored(verdict.Seq)
 	}
 	return result, nil
-}
-
-// checkDefined refuses an unknown name before it is stored, even with no coordinator up.
-func (c *Client) checkDefined(ctx context.Context, conn *connection, name string) error {
-	if _, known := c.defined.Load(name); known {
-		return nil
-	}
-	var unknown error
-	err := request.Retry(ctx, func() error {
-		_, err := conn.Catalog.CurrentVersion(ctx, name)
-		if errors.Is(err, ErrUnknownSaga) {
-			unknown, err = err, nil
-		}
-		return err
-	})
-	if unknown != nil {
-		const mostNamed = 12
-		names, _ := conn.Catalog.Names(ctx) // only for the message
-		slices.Sort(names)
-		return fmt.Errorf("%w; defined: %s", unknown, cmp.Or(strings.Join(names[:min(len(names), mostNamed)], ", "), "none"))
-	}
-	if err == nil {
-		c.defined.Store(name, true)
-	}
-	return err
 }

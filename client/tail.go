@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/core/describe"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/record"
@@ -123,6 +124,10 @@ func readMessage(route events.Route, m jet.Message) Message {
 			event.Saga, event.name, event.status, event.Text = e.Data.Saga, e.Data.Name, e.Data.Status, describe.Lifecycle(&e.Data)
 		}
 	default:
+		if told := broker.Read(route, m.Data); told != nil && told.Message != nil {
+			event.Saga, event.Text = told.Message.Saga, describe.Claim(told.Message)
+			break
+		}
 		var in *machine.Input
 		if in, err = machine.ReadInput(route, m.Data, m.Seq, m.Time); err == nil {
 			if event.Saga, event.Text = in.Saga, describe.Input(in); in.Start != nil {

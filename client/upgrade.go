@@ -1,10 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/sagajet/sagajet/internal/core/edition"
+	"github.com/sagajet/sagajet/internal/nats/request"
 	"github.com/sagajet/sagajet/internal/nats/store"
 )
 
@@ -43,4 +45,20 @@ func (c *Client) Upgrade(ctx context.Context, upgrade UpgradeRequest) (changed b
 		err = kindError{ErrRefused, err}
 	}
 	return changed && err == nil, err
+}
+
+func (c *Client) requireUpgrade(ctx context.Context, what string) error {
+	conn, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	var refusal error
+	err = request.Retry(ctx, func() error {
+		err := conn.Require(ctx, edition.Second, what)
+		if errors.Is(err, ErrNeedsUpgrade) {
+			refusal, err = err, nil
+		}
+		return err
+	})
+	return cmp.Or(err, refusal)
 }

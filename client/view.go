@@ -10,11 +10,15 @@ import (
 )
 
 func summarize(s *machine.State) Summary {
-	return Summary{
+	summary := Summary{
 		ID: s.ID, Name: s.Name, Version: s.Version, Status: s.Status, Error: s.Error, CompensationError: s.CompensationError,
 		Owed: append([]string{}, s.Owed...), At: s.At, Paused: s.Paused != 0, Instance: s.Instance, Revision: s.Revision,
 		Created: s.Created.Time(), Updated: s.Updated.Time(), Ended: s.Ended.Time(), Due: s.Due.Time(),
 	}
+	if s.Parent != nil {
+		summary.Parent = s.Parent.Saga
+	}
+	return summary
 }
 
 // View shows a state of the machine. It is for sagajet's own replay and test kit: the argument's type is internal, and
@@ -23,7 +27,7 @@ func View(s *machine.State) *Saga {
 	saga := &Saga{Summary: summarize(s), Input: s.Input, Output: s.Output, Steps: make([]Step, 0, len(s.Steps))}
 	blocked := s.Repairable()
 	for _, step := range s.Steps[1:] {
-		if !step.Definition().Group() || step.Error != nil || step.Status == machine.Skipped {
+		if !step.Definition().Group() || step.Error != nil || step.Status == machine.Skipped || step.Winner != 0 {
 			shown := viewStep(s, step)
 			shown.Blocked = slices.Contains(blocked, step)
 			saga.Steps = append(saga.Steps, shown)
@@ -40,11 +44,12 @@ func viewStep(s *machine.State, step *machine.Step) Step {
 	key, undoKey := s.Keys(step)
 	shown := Step{
 		Name: step.Name, Status: StepStatus(step.Shown()), Output: step.Result(), Key: key, Signal: step.Signal, Error: step.Error,
-		Late: step.Effect == machine.Happened && step.Status != machine.Succeeded, Started: step.Started.Time(), Ended: step.Ended.Time(),
+		Late: tookEffectLate(step), Started: step.Started.Time(), Ended: step.Ended.Time(),
 	}
 	if node.Kind == plan.Do {
 		shown.Action = node.Service + "." + node.Action
 	}
+	viewWaits(s, step, &shown)
 	if c := step.Call; c != nil {
 		if shown.Attempts = c.Attempt; step.Status == machine.Running {
 			shown.Error = c.LastError
@@ -54,7 +59,7 @@ func viewStep(s *machine.State, step *machine.Step) Step {
 		// A further run follows one that found nothing, so what it undid had landed since.
 		shown.Late = shown.Late || (u.Run > 1 && u.Finding == events.Undone && step.Status != machine.Succeeded)
 		shown.Compensation = &Compensation{
-			Action: node.Undo.Service + "." + node.Undo.Action, Key: undoKey, Run: u.Run, Blind: u.Blind, Finding: u.Finding,
+			Action: undoAction(node), Key: undoKey, Run: u.Run, Blind: u.Blind, Finding: u.Finding,
 			Error: u.Error, Started: u.Started.Time(), Ended: u.Ended.Time(), Recheck: u.Recheck.Time(),
 		}
 		if c := u.Call; c != nil {
@@ -64,4 +69,43 @@ func viewStep(s *machine.State, step *machine.Step) Step {
 		}
 	}
 	return shown
+}
+
+// tookEffectLate leaves out what has an effect while it runs: a child, and a step that was accepted.
+func tookEffectLate(step *machine.Step) bool {
+	if step.Await != nil || step.Child != nil {
+		return step.LateCharge()
+	}
+	return step.Effect == machine.Happened && step.Status != machine.Succeeded
+}
+
+func undoAction(node *plan.Node) string {
+	switch {
+	case node.Kind == plan.Saga:
+		return "saga " + node.Action
+	case node.Undo.Event != nil:
+		return "emit " + node.Undo.Event.Type
+	}
+	return node.Undo.Service + "." + node.Undo.Action
+}
+
+// viewWaits shows what a step waits for, or has waited for.
+func viewWaits(s *machine.State, step *machine.Step, shown *Step) {
+	queued := func(c *machine.Call) bool { return c != nil && c.Queued != 0 }
+	shown.Awaiting, shown.Queued = step.Awaiting(), queued(step.Call) || (step.Undo != nil && queued(step.Undo.Call))
+	if step.Status == machine.Running {
+		shown.Until = step.Until.Time()
+	}
+	for _, key := range step.LockKeys() {
+		shown.Lock = append(shown.Lock, key.Name)
+	}
+	if step.Child != nil {
+		shown.Child, shown.ChildStatus = step.Child.ID, step.Child.Status
+		if step.Child.Reports == 0 && step.Effect != machine.NoEffect {
+			shown.ChildStatus = events.Running // a child reports only changes
+		}
+	}
+	if step.Winner != 0 {
+		shown.Winner, shown.Output = s.Steps[step.Winner].Definition().Name, s.OutputOf(step)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
@@ -34,6 +35,10 @@ type Coordinator struct {
 	ready   chan struct{}
 	onReady func()
 	serving atomic.Bool
+	// leads says that this coordinator has the first partition, and so starts scheduled sagas before the others would.
+	leads atomic.Bool
+	// upSince is since when some coordinator is known to have run. Ticks before it were missed.
+	upSince time.Time
 
 	// found is what the last look for a stall found, and lostTouch is set while the lease cannot be renewed.
 	found, lostTouch atomic.Pointer[stall.Stall]
@@ -127,17 +132,24 @@ func (c *Coordinator) setUp(ctx context.Context) error {
 	if err := c.define(ctx, s); err != nil {
 		return err
 	}
+	if c.upSince, err = s.UpSince(ctx); err != nil {
+		return err
+	}
 	c.store, err = store.Open(ctx, c.js, ns) // with the tuning that was just found
 	return err
 }
 
 func (c *Coordinator) define(ctx context.Context, s *store.Store) error {
 	plans, err := define.Compile(c.config.Definitions)
-	if err == nil {
-		err = define.Check(ctx, s, plans, c.config.CreateStreams)
-	}
 	if err != nil {
 		return err
+	}
+	warnings, err := define.Check(ctx, s, plans, c.config.CreateStreams)
+	if err != nil {
+		return err
+	}
+	for _, text := range warnings {
+		c.config.Logger.Warn(text)
 	}
 	for _, p := range plans {
 		changed, err := define.Store(ctx, s, p)

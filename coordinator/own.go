@@ -29,6 +29,9 @@ func (c *Coordinator) own(ctx context.Context, owned []int) error {
 		return nil
 	}
 	config := engine.Config{Observer: c.observer, Logger: c.config.Logger, Namespace: c.config.namespace(), Owned: owned}
+	if metrics := c.observer.metrics; metrics != nil {
+		config.Waited = metrics.Waited
+	}
 	var pacer *store.Pacer
 	err := jet.Persist(ctx, c.config.Logger, "waiting to take over", func(ctx context.Context) error {
 		state, err := c.store.StateInfo(ctx)
@@ -39,7 +42,11 @@ func (c *Coordinator) own(ctx context.Context, owned []int) error {
 		if pacer, err = c.store.NewPacer(ctx); err != nil {
 			return err
 		}
-		config.Positions, config.Seen, err = c.store.Verify(ctx, c.config.Logger)
+		if config.Positions, config.Seen, err = c.store.Verify(ctx, c.config.Logger); err != nil {
+			return err
+		}
+		// After the positions, so that a limit which is set later is announced beyond them.
+		config.Limits, _, err = c.store.Limits(ctx)
 		return err
 	})
 	if err != nil {

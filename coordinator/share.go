@@ -28,6 +28,7 @@ type term struct {
 func (c *Coordinator) beginTerm(ctx context.Context, owned []int) *term {
 	c.config.Logger.Info("running partitions", "coordinator", c.config.ID, "partitions", owned)
 	c.observer.owns(len(owned))
+	c.leads.Store(slices.Contains(owned, 0))
 	ctx, cancel := context.WithCancel(ctx)
 	t := &term{owned: owned, cancel: cancel, ended: make(chan struct{})}
 	go func() {

@@ -51,10 +51,12 @@ func (c *Coordinator) runTriggers(ctx context.Context) error {
 			l.stop()
 		}
 	}()
+	schedules := newScheduler(c)
+	defer schedules.stop()
 	var warned time.Time
 	for {
 		pause := refreshTriggers
-		backlogs, err := c.followDefinitions(ctx, sender, running)
+		backlogs, err := c.followDefinitions(ctx, sender, running, schedules)
 		if err != nil || backlogs {
 			pause = refreshBacklogs
 		}
@@ -72,9 +74,10 @@ func (c *Coordinator) runTriggers(ctx context.Context) error {
 }
 
 // followDefinitions brings the readers up to date, and reports whether some have a backlog.
-func (c *Coordinator) followDefinitions(ctx context.Context, sender *request.Sender, running map[string]listening) (backlogs bool, _ error) {
+func (c *Coordinator) followDefinitions(ctx context.Context, sender *request.Sender, running map[string]listening, schedules *scheduler) (backlogs bool, _ error) {
 	names, err := c.store.Catalog.Names(ctx)
 	for _, name := range names {
+		err = errors.Join(err, schedules.follow(ctx, name))
 		progress, syncErr := trigger.Sync(ctx, c.store, name)
 		if syncErr != nil {
 			err = errors.Join(err, fmt.Errorf("saga %s: %w", name, syncErr))

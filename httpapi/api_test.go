@@ -11,12 +11,22 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/httpapi"
 	"github.com/sagajet/sagajet/internal/nats/store"
 	"github.com/sagajet/sagajet/internal/testkit/incident"
 	"github.com/sagajet/sagajet/internal/testkit/natstest"
 )
+
+const together = `
+name: paid
+input: {properties: {cents: {type: integer}}}
+steps: [{name: key, lock: till}, {name: pay, do: bank.hold, await: true, compensate: bank.release}]
+---
+{name: parent, steps: [{name: kid, saga: kid}]}
+---
+{name: kid, steps: [{name: credit, do: bank.credit}]}`
 
 // Every answer in these tests is also held to openapi.yaml.
 func TestEveryRouteAnswersAsTheOpenAPIFileSays(t *testing.T) {
@@ -71,6 +81,28 @@ func TestEveryRouteAnswersAsTheOpenAPIFileSays(t *testing.T) {
 	api.want("POST /v1/definitions", `{"name":"nap","steps":[{"name":"z","sleep":"1s"}]}`, 200, `"changed":true`)
 	api.want("GET /v1/definitions", "", 200, `"sleep":"1s"`)
 	api.want("GET /v1/definitions/nap/graph", "", 200, "flowchart")
+
+	api.want("POST /v1/definitions", together, 200, `cannot undo its step kid`, `"name":"kid"`)
+	api.want("POST /v1/validate", `{name: x, on: [{cron: "@daily", start: true}], steps: [{name: z, sleep: 1s}]}`, 200, `"zone":"UTC","next":[`)
+	api.want("POST /v1/sagas", `{"name":"paid","id":"w1","input":{"cents":"12"}}`, 400, `"bad_input"`, "cents")
+	api.want("POST /v1/sagas?until=key", `{"name":"paid","id":"w1","input":{"cents":12}}`, 200, `"lock":["till"]`)
+	api.want("POST /v1/sagas", `{"name":"paid","id":"w2","input":{"cents":12}}`, 201)
+	s.Await("w1", "it awaits", func(s *client.Saga) bool { return s.Step("pay").Awaiting })
+	natstest.Eventually(t, "w2 waits", func() bool { return strings.Contains(api.want("GET /v1/locks", "", 200), `"queue":[{"saga":"w2"`) })
+	api.want("GET /v1/sagas/w2", "", 200, `"waits_for":["w1"]`)
+	api.want("POST /v1/sagas/w2/complete", `{"step":"pay"}`, 409, "has not started yet")
+	api.want("POST /v1/sagas/w2/complete?early", `{"step":"pay","error":{"message":"no funds"}}`, 202)
+	api.want("POST /v1/sagas/w1/complete", `{"step":"key"}`, 409, "awaits no completion")
+	api.want("POST /v1/sagas/w1/complete", `{"step":"pay","output":`+exact+`}`, 200, `"status":"completed"`, `"output":`+exact)
+	api.want("POST /v1/sagas/w1/complete", `{"step":"pay"}`, 200, `"ignored":"its success is known already"`)
+	api.want("POST /v1/sagas/w1/complete", `{"step":"pay","error":{"code":"late"}}`, 409, `"conflict"`)
+	api.want("GET /v1/sagas/w2?wait", "", 200, `"status":"compensated"`, `"code":"declined","message":"no funds"`)
+	api.want("POST /v1/sagas/w1/undo", "", 200, `"code":"undone"`)
+	api.want("POST /v1/sagas/"+url.PathEscape(odd)+"/signals/approved?strict&signal_id=2", "", 409, `"conflict"`, "the first wins")
+	api.want("PUT /v1/limits/bank.hold", `{"rate":"0.5/s"}`, 200, `"changed":true`)
+	api.want("PUT /v1/limits/bank", `{"rate":"fast"}`, 400, "cannot be read")
+	api.want("GET /v1/limits", "", 200, `{"target":"bank.hold","rate":"1/2s","in_flight":0,"waiting":0}`)
+	api.want("DELETE /v1/limits/bank.hold", "", 200, `"changed":true`)
 
 	opened := s.Store()
 	signal, _ := opened.Request(events.TypeSignal, events.Signal{Saga: "p", Signal: "approved"})

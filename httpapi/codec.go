@@ -49,6 +49,8 @@ func failureOf(err error) *failure {
 		code   string
 	}{
 		{events.ErrLimit, http.StatusRequestEntityTooLarge, "limit"},
+		{client.ErrBadInput, http.StatusBadRequest, "bad_input"},
+		{client.ErrNeedsUpgrade, http.StatusConflict, "needs_upgrade"},
 		{client.ErrInvalid, http.StatusBadRequest, "invalid"},
 		{client.ErrNotFound, http.StatusNotFound, "not_found"},
 		{client.ErrUnknownSaga, http.StatusNotFound, "unknown_saga"},

@@ -29,11 +29,18 @@ func (a *api) define(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	defined, err := a.client.Define(r.Context(), client.DefineRequest{Definitions: definitions, CreateStreams: a.config.CreateStreams})
+	warnings := []string{}
+	warn := func(text string) { warnings = append(warnings, text) }
+	for _, d := range definitions {
+		for _, problem := range d.Lint() {
+			warn(problem.String())
+		}
+	}
+	defined, err := a.client.Define(r.Context(), client.DefineRequest{Definitions: definitions, CreateStreams: a.config.CreateStreams, Warn: warn})
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"defined": defined})
+	return writeJSON(w, http.StatusOK, map[string]any{"defined": defined, "warnings": warnings})
 }
 
 func (a *api) definitions(w http.ResponseWriter, r *http.Request) error {

@@ -60,6 +60,7 @@ paths:
         - $ref: "#/components/parameters/since"
         - $ref: "#/components/parameters/owed"
         - $ref: "#/components/parameters/paused"
+        - $ref: "#/components/parameters/sending"
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
         - {name: after, in: query, description: The next of the page before., schema: {type: string}}
       responses:
@@ -94,7 +95,42 @@ paths:
         - $ref: "#/components/parameters/id"
         - {name: name, in: path, required: true, schema: {type: string}}
         - {name: early, in: query, description: Keeps the signal if the saga has not started yet., schema: {type: boolean}}
+        - {name: strict, in: query, description: Makes a signal that changes nothing a conflict., schema: {type: boolean}}
+        - {name: signal_id, in: query, description: "Makes a repeat count once, for a wait that consumes.", schema: {type: string}}
       requestBody: {content: {application/json: {schema: {}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Saga"}
+        "202": {$ref: "#/components/responses/NotYet"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/sagas/{id}/complete:
+    post:
+      operationId: complete
+      summary: Completes a step that awaits or, with an error, declines it
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - {name: early, in: query, description: Keeps the completion if the step has not started yet., schema: {type: boolean}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [step]
+              additionalProperties: false
+              properties:
+                step: {type: string}
+                output: {}
+                error: {type: object, properties: {code: {type: string, default: declined}, message: {type: string}, details: {}}}
+      responses:
+        "200": {$ref: "#/components/responses/Saga"}
+        "202": {$ref: "#/components/responses/NotYet"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/sagas/{id}/undo:
+    post:
+      operationId: undo
+      summary: Rolls back a saga that has completed
+      parameters: [{$ref: "#/components/parameters/id"}]
+      requestBody: {$ref: "#/components/requestBodies/Operation"}
       responses:
         "200": {$ref: "#/components/responses/Saga"}
         "202": {$ref: "#/components/responses/NotYet"}
@@ -164,7 +200,7 @@ paths:
       operationId: operate
       summary: Carries out an operation on every saga that a filter matches, or on the one with an id
       parameters:
-        - {name: verb, in: path, required: true, schema: {type: string, enum: [cancel, pause, resume, retry, skip, abandon]}}
+        - {name: verb, in: path, required: true, schema: {type: string, enum: [cancel, pause, resume, retry, skip, abandon, undo]}}
         - {name: id, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/status"
         - $ref: "#/components/parameters/name"
@@ -175,6 +211,7 @@ paths:
         - $ref: "#/components/parameters/since"
         - $ref: "#/components/parameters/owed"
         - $ref: "#/components/parameters/paused"
+        - $ref: "#/components/parameters/sending"
       requestBody: {$ref: "#/components/requestBodies/Operation"}
       responses:
         "200":
@@ -304,6 +341,7 @@ paths:
                 required: [defined]
                 properties:
                   defined: {type: array, items: {$ref: "#/components/schemas/Version", properties: {changed: {type: boolean}}}}
+                  warnings: {type: array, items: {type: string}}
         default: {$ref: "#/components/responses/Failure"}
   /v1/definitions/{name}/graph:
     get:
@@ -393,6 +431,66 @@ paths:
       parameters: [{$ref: "#/components/parameters/id"}]
       responses: {"204": {description: It is gone.}, default: {$ref: "#/components/responses/Failure"}}
 
+  /v1/locks:
+    get:
+      operationId: locks
+      summary: Lists the keys that sagas hold or wait for
+      responses:
+        "200":
+          description: The locks, by key.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [locks]
+                properties:
+                  locks:
+                    type: array
+                    items:
+                      type: object
+                      required: [key, holders, queue]
+                      properties:
+                        key: {type: string}
+                        holders: {type: array, items: {$ref: "#/components/schemas/Claim"}}
+                        queue: {type: array, items: {$ref: "#/components/schemas/Claim"}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/limits:
+    get:
+      operationId: limits
+      summary: Lists the limits, with their queues
+      responses:
+        "200":
+          description: The limits, by target.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [limits]
+                properties:
+                  limits:
+                    type: array
+                    items: {$ref: "#/components/schemas/Limit", properties: {in_flight: {type: integer}, waiting: {type: integer}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/limits/{target}:
+    put:
+      operationId: setLimit
+      summary: Replaces the limit of a service or an action
+      parameters: [{$ref: "#/components/parameters/target"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties: {rate: {type: string, examples: [25/s]}, concurrency: {type: integer}}
+      responses: {"200": {$ref: "#/components/responses/LimitSet"}, default: {$ref: "#/components/responses/Failure"}}
+    delete:
+      operationId: removeLimit
+      summary: Removes a limit
+      parameters: [{$ref: "#/components/parameters/target"}]
+      responses: {"200": {$ref: "#/components/responses/LimitSet"}, default: {$ref: "#/components/responses/Failure"}}
+
   /v1/doctor:
     get:
       operationId: doctor
@@ -457,6 +555,8 @@ components:
     since: {name: since, in: query, description: "A duration such as 2h, or an RFC 3339 time.", schema: {type: string}}
     owed: {name: owed, in: query, description: Only sagas with an owed step., schema: {type: boolean}}
     paused: {name: paused, in: query, description: Only paused sagas., schema: {type: boolean}}
+    sending: {name: sending, in: query, description: Only ended sagas that still have a void or a recheck to send., schema: {type: boolean}}
+    target: {name: target, in: path, required: true, description: "A service, or service.action.", schema: {type: string}}
   requestBodies:
     Definitions:
       required: true
@@ -472,7 +572,7 @@ components:
               reason: {type: string, description: "Goes into the journal, with the token's name."}
               step: {type: string, description: The step to retry or skip.}
               output: {description: The output of a forward step that is skipped.}
-              force: {type: boolean, description: "Lets a retry repeat an unknown call past its key's TTL, and a cancel rule out a pivot in doubt."}
+              force: {type: boolean, description: "Lets a retry repeat an unknown call past its key's TTL, a cancel rule out a pivot in doubt, and an undo leave steps done."}
               instance: {type: string, description: Refuses the operation if the id now belongs to another saga.}
               revision: {type: integer, description: Refuses the operation if the saga has another revision.}
               dry_run: {type: boolean, description: "Says what would happen, and changes nothing."}
@@ -486,6 +586,9 @@ components:
       content:
         application/json:
           schema: {oneOf: [{$ref: "#/components/schemas/Saga"}, {$ref: "#/components/schemas/Unconfirmed"}]}
+    LimitSet:
+      description: The limit as it is now.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Limit", properties: {changed: {type: boolean}}}}}
     Replay:
       description: The timeline and the state after it, and the outcome of a verification or comparison.
       content:
@@ -501,8 +604,8 @@ components:
               difference: {$ref: "#/components/schemas/Difference"}
     Failure:
       description: >-
-        400 invalid; 401 unauthorized; 403 forbidden or read_only; 404 not_found, unknown_saga or no_route;
-        405 method_not_allowed; 409 conflict or refused; 410 trimmed; 413 limit; 500 damaged; 503 unavailable; 507 full.
+        400 invalid or bad_input; 401 unauthorized; 403 forbidden or read_only; 404 not_found, unknown_saga or no_route;
+        405 method_not_allowed; 409 conflict, refused or needs_upgrade; 410 trimmed; 413 limit; 500 damaged; 503 unavailable; 507 full.
       content:
         application/json:
           schema:
@@ -523,7 +626,22 @@ components:
     Version:
       type: object
       required: [name, version]
-      properties: {name: {type: string}, version: {type: string}}
+      properties:
+        name: {type: string}
+        version: {type: string}
+        schedules:
+          type: array
+          items:
+            type: object
+            properties: {cron: {type: string}, zone: {type: string}, next: {type: array, items: {$ref: "#/components/schemas/Time"}}}
+    Claim:
+      type: object
+      required: [saga, step, permits, since]
+      properties: {saga: {type: string}, step: {type: string}, permits: {type: integer}, since: {$ref: "#/components/schemas/Time"}}
+    Limit:
+      type: object
+      required: [target]
+      properties: {target: {type: string}, rate: {type: string}, concurrency: {type: integer}}
     Unconfirmed:
       type: object
       required: [id, status, confirmed]
@@ -542,6 +660,7 @@ components:
         owed: {type: array, items: {type: string}}
         at: {type: string, description: "The service.action that the saga waits for, is stuck on or failed at."}
         paused: {type: boolean}
+        parent: {type: string, description: The saga that this one is a child of.}
         instance: {type: string}
         revision: {type: integer}
         created: {$ref: "#/components/schemas/Time"}
@@ -556,6 +675,7 @@ components:
         input: {}
         output: {}
         steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+        ignored: {type: string, description: Why the request changed nothing.}
         operations:
           type: array
           items:
@@ -580,6 +700,14 @@ components:
         action: {type: string}
         key: {type: string}
         signal: {type: string}
+        awaiting: {type: boolean, description: "The step was accepted, and waits to be completed."}
+        queued: {type: boolean, description: Its command or compensation waits for a limit.}
+        lock: {type: array, items: {type: string}}
+        waits_for: {type: array, items: {type: string}, description: The sagas that hold what a lock step waits for.}
+        child: {type: string}
+        child_status: {$ref: "#/components/schemas/Status"}
+        winner: {type: string, description: The branch that won a race.}
+        until: {$ref: "#/components/schemas/Time"}
         error: {$ref: "#/components/schemas/Error"}
         late: {type: boolean, description: The step took effect after it had been given up.}
         blocked: {type: boolean, description: The saga is stuck on this step.}

@@ -50,7 +50,8 @@ func (a *api) routes() []route {
 		{"POST /v1/sagas", writes, waiting, a.start},
 		{"GET /v1/sagas", reads, append(filters.Names(), "limit", "after"), a.list},
 		{"GET /v1/sagas/{id}", reads, waiting, a.get},
-		{"POST /v1/sagas/{id}/signals/{name}", writes, []string{"early"}, a.signal},
+		{"POST /v1/sagas/{id}/signals/{name}", writes, []string{"early", "strict", "signal_id"}, a.signal},
+		{"POST /v1/sagas/{id}/complete", writes, []string{"early"}, a.complete},
 		{"POST /v1/operations/{verb}", writes, append(filters.Names(), "id"), a.operateByQuery},
 		{"GET /v1/counts", reads, nil, a.counts},
 		{"GET /v1/events", reads, []string{"id", "name", "service", "kind", "status", "since"}, a.tail},
@@ -71,11 +72,17 @@ func (a *api) routes() []route {
 		{"POST /v1/parked/{id}/retry", writes, nil, a.retryParked},
 		{"DELETE /v1/parked/{id}", writes, nil, a.dropParked},
 
+		{"GET /v1/locks", reads, nil, a.locks},
+		{"GET /v1/limits", reads, nil, a.limits},
+		{"PUT /v1/limits/{target}", writes, nil, a.setLimit},
+		{"DELETE /v1/limits/{target}", writes, nil, a.removeLimit},
 		{"GET /v1/doctor", reads, nil, a.doctor},
 		{"GET /v1/version", reads, nil, version},
 		{"GET /v1/openapi.yaml", reads, nil, openAPI},
 	}
-	for _, verb := range []events.Verb{events.VerbCancel, events.VerbPause, events.VerbResume, events.VerbRetry, events.VerbSkip, events.VerbAbandon} {
+	for _, verb := range []events.Verb{
+		events.VerbCancel, events.VerbPause, events.VerbResume, events.VerbRetry, events.VerbSkip, events.VerbAbandon, events.VerbUndo,
+	} {
 		routes = append(routes, route{"POST /v1/sagas/{id}/" + string(verb), writes, nil, func(w http.ResponseWriter, r *http.Request) error {
 			return a.operate(w, r, verb, r.PathValue("id"))
 		}})

@@ -103,7 +103,7 @@ func (a *api) get(w http.ResponseWriter, r *http.Request) error {
 	if wait.limit > 0 {
 		return a.await(w, r, wait, client.Result{ID: r.PathValue("id")}, "")
 	}
-	s, err := a.client.Get(r.Context(), r.PathValue("id"))
+	s, err := report.Inspect(r.Context(), a.client, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -129,21 +129,6 @@ func (a *api) counts(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return writeJSON(w, http.StatusOK, counts)
-}
-
-func (a *api) signal(w http.ResponseWriter, r *http.Request) error {
-	data, err := readText(w, r, maxRequestBytes)
-	early, earlyErr := filters.Switch(r.URL.Query(), "early")
-	if err = cmp.Or(err, earlyErr); err != nil {
-		return err
-	}
-	result, err := a.client.Signal(r.Context(), client.SignalRequest{
-		ID: r.PathValue("id"), Signal: r.PathValue("name"), Data: json.RawMessage(data), Early: early,
-	})
-	if err != nil {
-		return err
-	}
-	return writeResult(w, result, "")
 }
 
 func readOperation(w http.ResponseWriter, r *http.Request, verb events.Verb) (op client.OperateRequest, dryRun bool, err error) {

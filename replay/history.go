@@ -35,6 +35,8 @@ type History struct {
 	plan    *plan.Plan
 	address machine.Address
 	inputs  []message
+	// limits says which of the saga's commands had to wait for a turn. The inputs do not show that.
+	limits []machine.Limited
 	// sent holds the saga's commands and lifecycle events, copies included. They are missing if inputsOnly is set.
 	sent       []message
 	inputsOnly bool
@@ -110,6 +112,7 @@ func (r *run) apply(index int) (*machine.Input, machine.Decision, error) {
 	if err != nil {
 		return nil, machine.Decision{}, fmt.Errorf("%w: entry %d of saga %q (journal sequence %d): %w", ErrDamaged, index+1, r.ID, m.seq, err)
 	}
+	in.Limited = machine.LimitedAt(r.limits, in.Seq)
 	if index > 0 {
 		return in, r.state.Apply(in, m.applied), nil
 	}

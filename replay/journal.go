@@ -150,7 +150,7 @@ func (j *Journal) draft(ctx context.Context, r *record.Record, positions record.
 	h := &History{
 		ID: s.ID, Name: s.Name, Version: s.Version, Instance: s.Instance, plan: s.Plan(),
 		address: machine.Address{Namespace: j.store.Namespace, Partition: partition},
-		inputs:  make([]message, len(applied)), state: s, flushed: positions[partition].Seq >= r.LastSeq,
+		inputs:  make([]message, len(applied)), limits: s.Limits, state: s, flushed: positions[partition].Seq >= r.LastSeq,
 	}
 	for i, a := range applied {
 		h.inputs[i] = message{seq: a.Seq, applied: a.At}
@@ -167,6 +167,9 @@ func (j *Journal) draft(ctx context.Context, r *record.Record, positions record.
 func latestMessages(s *machine.State, to machine.Address) (ids []string) {
 	var sends []machine.Send
 	for _, step := range s.Steps {
+		if step.Child != nil {
+			continue // what it sends is a part of the child's history
+		}
 		for _, phase := range []events.Phase{events.PhaseDo, events.PhaseUndo, events.PhaseVoid} {
 			sends = append(sends, machine.Send{Step: step.Index, Phase: phase})
 		}

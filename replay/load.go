@@ -177,6 +177,15 @@ func (l *loader) close(data json.RawMessage) error {
 	if h.Len() == 0 || (c.Timeline == nil && len(c.State) == 0) || (c.Timeline != nil && (c.Timeline.Saga == nil || len(c.Timeline.Entries) != h.Len())) {
 		return errors.New("the export lacks its inputs or its outcome")
 	}
+	if len(c.State) > 0 {
+		var stored struct {
+			Saga struct{ Limits []machine.Limited }
+		}
+		if err := json.Unmarshal(c.State, &stored); err != nil {
+			return err
+		}
+		h.limits = stored.Saga.Limits
+	}
 	h.stored, h.flushed, h.recorded, l.closed = c.State, c.Flushed, c.Timeline, true
 	return nil
 }

@@ -183,7 +183,22 @@ type Trigger struct {
 
 	// FromAll makes a new trigger read the events that were published before it was defined, too.
 	FromAll bool
+
+	// Cron, in place of Subject, starts a saga at each tick. It has five fields, six with seconds first, or is like
+	// "@every 5m". Zone is an IANA name, and defaults to UTC. ID is optional.
+	Cron, Zone string
+	Missed     Missed
 }
+
+// Missed says which of a schedule's ticks are made up after a time with no coordinator.
+type Missed string
+
+// The choices for missed ticks. The default is MissedLatest, and MissedAll makes up the last 1,000.
+const (
+	MissedLatest Missed = "latest"
+	MissedAll    Missed = "all"
+	MissedNone   Missed = "none"
+)
 
 // Order is the order of a rollback.
 type Order string

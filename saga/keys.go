@@ -21,7 +21,7 @@ func (d *Definition) keys() []key {
 		description(&d.Description),
 		data("input", "A JSON Schema that the input must fit.", &d.Input).described(jsonObject{"type": []string{"object", "boolean"}}).added(),
 		length("deadline", "The saga rolls back if it runs longer. Default: none.", &d.Deadline),
-		listOf("on", "CloudEvents that start, signal or cancel the saga.", "trigger", "a trigger", &d.On, (*Trigger).keys),
+		listOf("on", "Schedules that start the saga, and CloudEvents that start, signal, complete or cancel it.", "trigger", "a trigger", &d.On, (*Trigger).keys),
 		section("defaults", "Settings for every do step and compensation that has none of its own.", "defaults", d.Defaults.keys),
 		rollback(&d.Rollback),
 		steps("steps", "The saga's steps, which run one after another.", &d.Steps).require(),
@@ -32,9 +32,12 @@ func (d *Definition) keys() []key {
 
 func (t *Trigger) keys() []key {
 	return []key{
-		text("subject", "The NATS subject to read; it may have wildcards.", &t.Subject).require(),
+		text("subject", "The NATS subject to read; it may have wildcards.", &t.Subject),
+		text("cron", "In place of subject, a schedule: five fields, six with seconds first, or @every 5m.", &t.Cron).added(),
+		text("zone", "The schedule's time zone, such as Europe/Berlin. Default: UTC.", &t.Zone).added(),
+		word("missed", "Which ticks are made up after downtime. Default: latest.", &t.Missed, MissedLatest, MissedAll, MissedNone).added(),
 		text("type", "The CloudEvent type. Default: any.", &t.Type),
-		text("id", "The saga's id, as a template over event.", &t.ID).require(),
+		text("id", "The saga's id, as a template over event. A schedule needs none.", &t.ID),
 		condition("when", "Events for which this is false are passed over.", &t.When),
 		data("with", "The input, the signal's data, or the step's output or error. Default: the event's data.", &t.With),
 		flag("start", "Starts the saga.", &t.Start),

@@ -15,7 +15,7 @@ func (d Definition) Mermaid() string {
 	c.line("flowchart TD")
 	start := c.node("([", "])", d.Name)
 	for _, t := range d.On {
-		event := c.node(">", "]", t.Subject, t.Type)
+		event := c.node(">", "]", t.Subject+t.Cron, t.Type+t.Zone)
 		switch {
 		case t.Start:
 			c.link([]string{event}, "-->", "start", start)

@@ -75,5 +75,6 @@ func triggerSchema() jsonObject {
 		return jsonObject{"required": []string{key}, "properties": jsonObject{key: jsonObject{"const": true}}}
 	}
 	schema["oneOf"] = []any{isOn("start"), needs("signal"), isOn("cancel"), needs("complete"), needs("decline")}
+	schema["anyOf"] = []any{jsonObject{"required": []string{"subject", "id"}}, jsonObject{"required": []string{"cron", "start"}}}
 	return schema
 }

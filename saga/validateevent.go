@@ -2,20 +2,30 @@ package saga
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/sagajet/sagajet/internal/core/attribute"
+	"github.com/sagajet/sagajet/internal/core/schedule"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 	"github.com/sagajet/sagajet/internal/text/suggest"
 )
 
 func (v *validator) trigger(at place, t Trigger) {
-	v.subject(at.to("subject"), t.Subject, true)
-	v.eventType(at.to("type"), t.Type)
+	if t.Cron != "" {
+		v.schedule(at, t)
+	} else {
+		v.subject(at.to("subject"), t.Subject, true)
+		v.eventType(at.to("type"), t.Type)
+		for _, name := range given(map[string]bool{"zone": t.Zone != "", "missed": t.Missed != ""}) {
+			v.mistake(at.to(name), "add cron, or leave it out", "%s goes only with a schedule", name)
+		}
+	}
 	event := sight{event: true}
-	if t.ID == "" {
+	if t.ID == "" && t.Cron == "" {
 		v.mistake(at.to("id"), `add one like id: "order-${event.data.order}"`, "id is missing")
 	} else if id := v.text(at.to("id"), t.ID, event); id != nil && len(id.Refs()) == 0 && t.Start {
 		v.warn(at.to("id"), "take it from the event, as in ${event.id}", "id is the same for every event, so only the first starts a saga")
@@ -33,6 +43,29 @@ func (v *validator) trigger(at place, t Trigger) {
 		v.mistake(at.to(does[1]), "write one trigger for each", "it has both %s and %s", does[0], does[1])
 	case t.Cancel && t.With != nil:
 		v.mistake(at.to("with"), "leave it out", "a cancel carries no data")
+	}
+}
+
+func (v *validator) schedule(at place, t Trigger) {
+	for _, name := range given(map[string]bool{
+		"subject": t.Subject != "", "type": t.Type != "", "from": t.FromAll,
+		"signal": t.Signal != "", "cancel": t.Cancel, "complete": t.Complete != "", "decline": t.Decline != "",
+	}) {
+		v.mistake(at.to(name), "a schedule reads no events, and only starts sagas", "%s does not go with cron", name)
+	}
+	if !slices.Contains([]Missed{"", MissedLatest, MissedAll, MissedNone}, t.Missed) {
+		v.mistake(at.to("missed"), "write latest, all or none", "missed cannot be %.40q", t.Missed)
+	}
+	if _, err := schedule.Zone(t.Zone); err != nil {
+		v.mistake(at.to("zone"), "write an IANA name, such as Europe/Berlin", "%v", err)
+	}
+	if _, err := schedule.Parse(t.Cron, time.UTC); err != nil {
+		v.mistake(at.to("cron"), `write one like "0 2 * * *" (minute, hour, day, month, weekday) or "@every 5m"`, "the schedule %.80q cannot be used: %.200v", t.Cron, err)
+	}
+	if t.ID == "" && slices.ContainsFunc(v.On, func(other Trigger) bool {
+		return other.Cron != "" && other.ID == "" && !reflect.DeepEqual(other.With, t.With)
+	}) {
+		v.warn(at, `add one like id: "weekly-${event.id}"`, "it has no id, so a tick that it shares with another schedule starts only one saga")
 	}
 }
 

@@ -30,7 +30,9 @@ func (c *defineCmd) Run(e *env) error {
 		return err
 	}
 	embedded := e.js.Conn().ConnectedServerName() == embeddedServerName
-	defined, err := sagas.Define(e.ctx, client.DefineRequest{Definitions: definitions, CreateStreams: c.CreateStreams || embedded})
+	defined, err := sagas.Define(e.ctx, client.DefineRequest{
+		Definitions: definitions, CreateStreams: c.CreateStreams || embedded, Warn: func(text string) { e.remark("warning: %s", text) },
+	})
 	for _, d := range defined {
 		switch {
 		case e.json:

@@ -68,14 +68,13 @@ func definitionFiles(path string) (files []string, err error) {
 	return files, err
 }
 
-// readDefinitions is checkDefinitions for a command that goes on to use them. It prints the mistakes, and no warnings.
+// readDefinitions is checkDefinitions for a command that goes on to use them. It prints every problem, and fails on a mistake.
 func (e *env) readDefinitions(paths ...string) ([]saga.Definition, error) {
 	definitions, problems := checkDefinitions(paths)
-	problems = slices.DeleteFunc(problems, func(p saga.Problem) bool { return p.Warning })
 	for _, p := range problems {
 		e.remark("%s", p)
 	}
-	if len(problems) > 0 {
+	if slices.ContainsFunc(problems, func(p saga.Problem) bool { return !p.Warning }) {
 		return nil, exitCode(exitFailed)
 	}
 	return definitions, nil

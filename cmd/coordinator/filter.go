@@ -16,12 +16,13 @@ type filterFlags struct {
 	Since   string   `placeholder:"WHEN" help:"Changed within a duration such as 2h, or since a time."`
 	Owed    bool     `help:"Something is owed."`
 	Paused  bool     `help:"Paused."`
+	Sending bool     `help:"Ended, and still has a void or a recheck to send."`
 }
 
 func (f filterFlags) filter() (filter client.Filter, err error) {
 	filter = client.Filter{
 		Status: filters.List[events.Status](f.Status), Name: f.Name, Service: f.Service, Action: f.Action, Code: f.Code,
-		Search: f.Search, Owed: f.Owed, Paused: f.Paused,
+		Search: f.Search, Owed: f.Owed, Paused: f.Paused, Sending: f.Sending,
 	}
 	if filter.Since, err = filters.Since(f.Since); err == nil {
 		err = filter.Check()

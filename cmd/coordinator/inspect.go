@@ -30,7 +30,7 @@ func (c *inspectCmd) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	s, err := sagas.Get(e.ctx, c.ID)
+	s, err := report.Inspect(e.ctx, sagas, c.ID)
 	if err != nil {
 		return err
 	}
@@ -76,10 +76,7 @@ func stepRows(s *client.Saga, full bool) (rows [][]cell) {
 		if i == len(s.Steps)-1 {
 			branch, stem = "└─ ", "   "
 		}
-		action, notes := step.Action, report.Notes(step)
-		if step.Signal != "" {
-			action = "signal " + step.Signal
-		}
+		action, notes := report.Target(step), report.Notes(step)
 		if slices.Contains(s.Owed, step.Name) {
 			notes = append(notes, "OWED")
 		}
@@ -128,6 +125,7 @@ func factRows(s *client.Saga, full bool) (rows [][]cell) {
 	if s.Status.Ended() && (s.Status != events.Completed || len(s.Owed) > 0) {
 		fact("owed", terminal.Bold, cmp.Or(strings.Join(s.Owed, ", "), "nothing"))
 	}
+	fact("parent", terminal.Plain, s.Parent)
 	fact("input", terminal.Plain, oneLine(s.Input))
 	fact("output", terminal.Plain, oneLine(s.Output))
 	fact("started", terminal.Plain, s.Created.Local().Format(stamp)+", with version "+s.Version)

@@ -28,16 +28,19 @@ type cli struct {
 	Graph       graphCmd       `cmd:"" group:"Define:" help:"Draw definitions as Mermaid flowcharts."`
 	Schema      schemaCmd      `cmd:"" group:"Define:" help:"Print the JSON Schema of a definition."`
 
-	Start  startCmd  `cmd:"" group:"Drive:" help:"Start a saga."`
-	Signal signalCmd `cmd:"" group:"Drive:" help:"Send a signal to a saga."`
-	Wait   waitCmd   `cmd:"" group:"Drive:" help:"Wait for a saga's end."`
-	Cancel cancelCmd `cmd:"" group:"Drive:" help:"Roll sagas back."`
+	Start    startCmd    `cmd:"" group:"Drive:" help:"Start a saga."`
+	Signal   signalCmd   `cmd:"" group:"Drive:" help:"Send a signal to a saga."`
+	Complete completeCmd `cmd:"" group:"Drive:" help:"Complete or decline a step that awaits."`
+	Wait     waitCmd     `cmd:"" group:"Drive:" help:"Wait for a saga's end."`
+	Cancel   cancelCmd   `cmd:"" group:"Drive:" help:"Roll sagas back."`
+	Undo     undoCmd     `cmd:"" group:"Drive:" help:"Roll back sagas that have completed."`
 
 	Ls      lsCmd      `cmd:"" group:"Look:" aliases:"list" help:"List or count sagas."`
 	Inspect inspectCmd `cmd:"" group:"Look:" help:"Show a saga, what it owes and what to do next."`
 	Replay  replayCmd  `cmd:"" group:"Look:" help:"Show or verify what a saga was told and decided."`
 	Export  exportCmd  `cmd:"" group:"Look:" help:"Write a saga's history to a file that replays anywhere."`
 	Tail    tailCmd    `cmd:"" group:"Look:" help:"Follow the journal."`
+	Locks   locksCmd   `cmd:"" group:"Look:" help:"List who holds each lock, and who waits."`
 
 	Retry   retryCmd   `cmd:"" group:"Repair:" help:"Give stuck sagas a fresh try."`
 	Skip    skipCmd    `cmd:"" group:"Repair:" help:"Record that a person settled a blocked or owed step."`
@@ -46,6 +49,8 @@ type cli struct {
 	Resume  resumeCmd  `cmd:"" group:"Repair:" help:"Let paused sagas go on."`
 	Parked  parkedCmd  `cmd:"" group:"Repair:" help:"List, retry or drop events that could not be acted on."`
 
+	Limit       limitCmd       `cmd:"" group:"Operate:" help:"Limit the commands to a service or an action."`
+	Limits      limitsCmd      `cmd:"" group:"Operate:" help:"List the limits, with their queues."`
 	Doctor      doctorCmd      `cmd:"" group:"Operate:" help:"Check an installation, and say what to mend."`
 	Permissions permissionsCmd `cmd:"" group:"Operate:" help:"Print the least NATS permissions that a role needs."`
 	Upgrade     upgradeCmd     `cmd:"" group:"Operate:" help:"Use what is new in this build, once no older coordinator runs."`
@@ -131,7 +136,7 @@ func explain(failed *kong.ParseError) error {
 	}
 	hint, found := map[string]string{
 		"serve": "definitions go after --sagas", "start": "the input goes after --input, and the id after --id",
-		"signal": "the data goes after --data", "check": "the input goes after --input",
+		"signal": "the data goes after --data", "complete": "the step goes after --step", "check": "the input goes after --input",
 	}[command.Name]
 	if !found {
 		return failed

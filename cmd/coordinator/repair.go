@@ -23,6 +23,23 @@ func (c *cancelCmd) Run(e *env) error {
 	return c.operate(e, client.OperateRequest{Verb: events.VerbCancel, Force: c.Force}, "cancelled")
 }
 
+type undoCmd struct {
+	operationFlags
+	Force bool `help:"Also if some steps have no compensation. They stay done, and are listed as owed."`
+}
+
+func (undoCmd) Help() string {
+	return `It is refused for a child, and for a saga that has passed a pivot. A filter with no --status takes completed sagas.
+
+Examples:
+
+	coordinator undo order-4711 --reason "returned"`
+}
+
+func (c *undoCmd) Run(e *env) error {
+	return c.operate(e, client.OperateRequest{Verb: events.VerbUndo, Force: c.Force}, "undone")
+}
+
 type retryCmd struct {
 	operationFlags
 	Step  string `placeholder:"NAME" help:"Only this one of the blocked steps."`

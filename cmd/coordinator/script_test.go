@@ -47,6 +47,15 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	"reach": func(ts *testscript.TestScript, _ bool, args []string) {
 		siteOf(ts).Reach(args[0], events.Status(args[1]))
 	},
+	"awaiting": func(ts *testscript.TestScript, _ bool, args []string) {
+		siteOf(ts).Await(args[0], "it awaits", func(s *client.Saga) bool { return s.Step(args[1]) != nil && s.Step(args[1]).Awaiting })
+	},
+	// prints runs a command until its output matches a pattern.
+	"prints": func(ts *testscript.TestScript, _ bool, args []string) {
+		natstest.Eventually(siteOf(ts).T, "it prints "+args[0], func() bool {
+			return ts.Exec("coordinator", args[1:]...) == nil && regexp.MustCompile(args[0]).MatchString(ts.ReadFile("stdout"))
+		})
+	},
 	"trim": func(ts *testscript.TestScript, _ bool, _ []string) {
 		ts.Check(siteOf(ts).Store().JournalStream().Purge(siteOf(ts).Ctx))
 	},

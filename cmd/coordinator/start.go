@@ -71,6 +71,8 @@ func (e *env) printResult(result client.Result, name, done string) error {
 		return e.printJSON(report.Of(result, name))
 	case result.Saga == nil:
 		e.printf("%s: %s", e.Paint(terminal.Bold, result.ID), notConfirmed)
+	case result.Ignored != "":
+		e.printf("%s: ignored, since %s; it is %s", e.Paint(terminal.Bold, result.ID), terminal.Text(result.Ignored), e.standing(&result.Saga.Summary))
 	default:
 		e.printf("%s: %s; it is %s", e.Paint(terminal.Bold, result.ID), terminal.Text(done), e.standing(&result.Saga.Summary))
 	}

@@ -51,3 +51,20 @@ func clip(text string, size int) string {
 	}
 	return string([]rune(text)[:size-1]) + "…"
 }
+
+// printList prints a list as lines of JSON, or else as a table, or else says that it is empty.
+func printList[T any](e *env, list []T, rows [][]cell, empty string) error {
+	switch {
+	case e.json:
+		for _, item := range list {
+			if err := e.printJSON(item); err != nil {
+				return err
+			}
+		}
+	case len(list) == 0:
+		e.printf("%s", empty)
+	default:
+		e.printTable(rows)
+	}
+	return nil
+}

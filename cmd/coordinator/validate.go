@@ -1,6 +1,10 @@
 package main
 
-import "github.com/sagajet/sagajet/internal/ops/report"
+import (
+	"strings"
+
+	"github.com/sagajet/sagajet/internal/ops/report"
+)
 
 type validateCmd struct {
 	Files  []string `arg:"" name:"file" predictor:"file" help:"YAML or JSON files, directories of them, or - for standard input."`
@@ -26,6 +30,13 @@ func (c *validateCmd) Run(e *env) (err error) {
 		}
 		for _, s := range found.Sagas {
 			e.printf("%s is valid (version %s)", s.Name, s.Version)
+			for _, schedule := range s.Schedules {
+				var ticks []string
+				for _, tick := range schedule.Next {
+					ticks = append(ticks, tick.Format(stamp))
+				}
+				e.printf("  %q in %s ticks next at %s", schedule.Cron, schedule.Zone, strings.Join(ticks, ", "))
+			}
 		}
 	}
 	if !found.Valid || (c.Strict && len(found.Problems) > 0) {

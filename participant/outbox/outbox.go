@@ -1,7 +1,7 @@
-// Package outbox starts sagas and emits events from inside a transaction of the application's own. If the transaction
-// commits, the saga runs or the event is published; if it rolls back, neither happens.
+// Package outbox starts, signals and completes sagas, and emits events, from inside a transaction of the application's
+// own. If the transaction commits, that happens; if it rolls back, it does not.
 //
-// [Outbox.Start] and [Outbox.Emit] only write a row. [Outbox.Relay] publishes the rows.
+// Each only writes a row. [Outbox.Relay] publishes the rows.
 package outbox
 
 import (

@@ -209,6 +209,10 @@ func (r *relay[Tx]) start(row Row, done jet.Done) {
 }
 
 func (r *relay[Tx]) emit(ctx context.Context, row Row) error {
+	if row.Subject == r.early() {
+		_, err := r.bus.Journal.Publish(ctx, row.Subject, row.Message)
+		return err
+	}
 	event, err := events.Decode[json.RawMessage](row.Message)
 	if err != nil || checkSubject(row.Subject) != nil {
 		return errUnreadable

@@ -53,6 +53,36 @@ func TestAHandlersTransactionStartsASagaAndAStartThatCannotRunIsParked(t *testin
 	}
 }
 
+func TestATransactionSignalsAndCompletesOnlyIfItCommits(t *testing.T) {
+	t.Parallel()
+	site, db := sagarun.New(t), dbtest.Open(t, dbtest.URL(t, dbtest.SQLite))
+	site.CoordinateWith(coordinator.Config{CreateStreams: true, Definitions: sagarun.Parse(t, `
+		name: order
+		steps: [{name: go, wait: go}, {name: pay, emit: {subject: shop.pay, type: pay}, await: true}]
+		output: "${[steps.go, steps.pay]}"`)})
+	store, err := sqlguard.New(db, sqlguard.Config{CreateSchema: true})
+	must(t, err)
+	must(t, store.Prepare(site.Ctx))
+	box, err := outbox.New(store, quiet)
+	must(t, err)
+	for _, fate := range []string{"rolled back", "committed"} {
+		tx, err := db.BeginTx(site.Ctx, nil)
+		must(t, err)
+		must(t, box.Complete(site.Ctx, tx, outbox.CompleteRequest{ID: "o", Step: "pay", Output: fate}))
+		must(t, box.Signal(site.Ctx, tx, outbox.SignalRequest{ID: "o", Signal: "go", Data: fate}))
+		must(t, box.Start(site.Ctx, tx, outbox.StartRequest{Name: "order", ID: "o"}))
+		if err := box.Complete(site.Ctx, tx, outbox.CompleteRequest{ID: "o"}); err == nil {
+			t.Error("a completion with no step was taken")
+		}
+		must(t, map[string]func() error{"rolled back": tx.Rollback, "committed": tx.Commit}[fate]())
+	}
+	natstest.Run(t, func(ctx context.Context) error { return box.Relay(ctx, site.JS) })
+	ended := site.Await("o", "it completes", func(s *client.Saga) bool { return s.Status == events.Completed })
+	if string(ended.Output) != `["committed","committed"]` {
+		t.Errorf("the output is %s", ended.Output)
+	}
+}
+
 // relayStarts commits starts of a saga, and relays them. Held is closed when the relay first holds some back.
 func relayStarts(site *sagarun.Site, name string, n int) (held <-chan struct{}) {
 	t, db := site.T, dbtest.Open(site.T, dbtest.URL(site.T, dbtest.SQLite))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/core/machine"
 )
 
@@ -94,4 +95,19 @@ func Lifecycle(l *events.Lifecycle) string {
 		text += ", owing " + strings.Join(l.Owed, ", ")
 	}
 	return text
+}
+
+// Claim describes a message to the broker.
+func Claim(m *broker.Message) string {
+	switch {
+	case m.Verb == broker.Ask && m.Action != "":
+		return m.Step + " asks for its turn at " + m.Action
+	case m.Verb == broker.Ask:
+		return m.Step + " asks for its lock"
+	case m.Verb == broker.Used:
+		return "turn taken"
+	case m.Verb == broker.Drop:
+		return "turn or lock given back"
+	}
+	return string(m.Verb)
 }

@@ -134,3 +134,9 @@ func (s *State) outputOf(step *Step) (json.RawMessage, bool) {
 	}
 	return orNull(step.kind.output(s, step)), true
 }
+
+// OutputOf returns a step's or a group's output, or nil unless it has succeeded.
+func (s *State) OutputOf(step *Step) json.RawMessage {
+	output, _ := s.outputOf(step)
+	return output
+}

@@ -44,6 +44,10 @@ func Compile(def saga.Definition) (*Plan, error) {
 	c.err = errors.Join(c.err, err)
 	c.plan.Output = c.template(def.Output)
 	for _, t := range def.On {
+		if t.Cron != "" {
+			c.schedule(t)
+			continue
+		}
 		c.plan.Triggers = append(c.plan.Triggers, &Trigger{
 			Source: t, ID: c.text(t.ID), When: c.text(t.When), With: c.template(t.With), Signal: c.text(t.Signal),
 			Step: c.text(t.Complete + t.Decline),

@@ -34,6 +34,8 @@ type Plan struct {
 	// ByName finds a step. For one with for_each or repeat it gives the body, which runs once an item or turn.
 	ByName   map[string]*Node
 	Triggers []*Trigger
+	// Schedules are the triggers that have a cron, which Triggers leaves out.
+	Schedules []*Schedule
 	// Concurrent says that some group is rolled back in parallel.
 	Concurrent bool
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/sagajet/sagajet/saga"
 )
 
-// Compile checks and compiles definitions. It needs no server.
+// Compile checks and compiles definitions, and puts children before their parents. It needs no server.
 func Compile(definitions []saga.Definition) ([]*plan.Plan, error) {
 	var plans []*plan.Plan
 	versions := map[string]string{}
@@ -35,23 +35,30 @@ func Compile(definitions []saga.Definition) ([]*plan.Plan, error) {
 		}
 		versions[p.Name], plans = p.Version, append(plans, p)
 	}
-	return plans, nil
+	return childrenFirst(plans), nil
 }
 
-// Check makes sure that the installation may store the plans, and that each subject of a trigger or an emit step
-// has a stream that it can work with.
-func Check(ctx context.Context, s *store.Store, plans []*plan.Plan, createStreams bool) error {
+// Check makes sure that the installation may store the plans, that their children are defined, and that each subject
+// of a trigger or an emit step has a stream that it can work with.
+func Check(ctx context.Context, s *store.Store, plans []*plan.Plan, createStreams bool) (warnings []string, _ error) {
 	for _, p := range plans {
 		if err := s.Require(ctx, p.Format, "something in saga "+p.Name); errors.Is(err, edition.ErrNeedsUpgrade) {
-			return jet.Permanent(err)
+			return nil, jet.Permanent(err)
 		} else if err != nil {
-			return err
-		}
-		if err := checkSubjects(ctx, s.Bus, p, createStreams); err != nil {
-			return fmt.Errorf("saga %s: %w", p.Name, err)
+			return nil, err
 		}
 	}
-	return nil
+	family, err := withDescendants(ctx, s.Catalog, plans)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range plans {
+		if err := checkSubjects(ctx, s.Bus, p, createStreams); err != nil {
+			return nil, fmt.Errorf("saga %s: %w", p.Name, err)
+		}
+		warnings = append(warnings, p.ChildWarnings(family)...)
+	}
+	return warnings, nil
 }
 
 func checkSubjects(ctx context.Context, bus *jet.Bus, p *plan.Plan, createStreams bool) error {
@@ -124,6 +131,9 @@ func Store(ctx context.Context, s *store.Store, p *plan.Plan) (changed bool, err
 	_, err = trigger.Sync(ctx, s, p.Name)
 	if err == nil || errors.Is(err, record.ErrUnknownSaga) || errors.Is(err, record.ErrDamaged) {
 		err = trigger.Provision(ctx, s.Bus, p)
+	}
+	if err == nil {
+		err = trigger.BeginSchedules(ctx, s, p)
 	}
 	if err == nil {
 		changed, err = s.Catalog.Put(ctx, p)

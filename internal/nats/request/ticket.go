@@ -1,7 +1,9 @@
 package request
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -108,7 +110,13 @@ func (t *Ticket) poll(ctx context.Context) (Verdict, error) {
 	case positions[s.Partition(id)].Seq < t.Seq:
 		return Verdict{}, nil
 	case start != nil:
-		return Verdict{Refusal: machine.UnknownSaga(start.Name)}, nil
+		p, err := s.Catalog.Current(ctx, start.Name)
+		if errors.Is(err, record.ErrUnknownSaga) {
+			return Verdict{Refusal: machine.UnknownSaga(start.Name)}, nil
+		} else if err != nil {
+			return Verdict{}, err
+		}
+		return Verdict{Refusal: cmp.Or(machine.CheckInput(p, start.Input), machine.UnknownSaga(start.Name))}, nil
 	}
 	return Verdict{Refusal: machine.NotFound(id)}, nil
 }

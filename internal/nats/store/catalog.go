@@ -89,7 +89,7 @@ func (c *Catalog) put(ctx context.Context, key string, value any) error {
 	return err
 }
 
-func readDefinitionKey(entry jet.Entry, into any, found *int, newest int) error {
+func readVersioned(entry jet.Entry, into any, found *int, newest int) error {
 	err := json.Unmarshal(entry.Value, into)
 	switch {
 	case *found > newest:
@@ -120,7 +120,7 @@ func versionIn(entry jet.Entry, name string) (string, error) {
 		return "", fmt.Errorf("%w %q", record.ErrUnknownSaga, name)
 	}
 	var current storedCurrent
-	err := readDefinitionKey(entry, &current, &current.Format, currentFormat)
+	err := readVersioned(entry, &current, &current.Format, currentFormat)
 	return current.Version, err
 }
 
@@ -171,7 +171,7 @@ func (c *Catalog) load(ctx context.Context, name, version string) (*plan.Plan, e
 	}
 	var stored storedVersion
 	var def saga.Definition
-	if err := readDefinitionKey(entry, &stored, &stored.Format, edition.Newest); err != nil {
+	if err := readVersioned(entry, &stored, &stored.Format, edition.Newest); err != nil {
 		return nil, err
 	}
 	if err := def.UnmarshalJSON(stored.Definition); errors.Is(err, record.ErrNewer) {

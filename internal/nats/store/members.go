@@ -94,6 +94,15 @@ func (s *Store) LiveMembers(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(l.Seen)), err
 }
 
+// UpSince returns, to a coordinator that is about to join, the time since which some coordinator is known to have run.
+func (s *Store) UpSince(ctx context.Context) (time.Time, error) {
+	l, err := readMembers(ctx, s)
+	if len(l.Seen) > 0 {
+		return s.Now().Add(-lease), err
+	}
+	return s.Now(), err
+}
+
 // RenewLease keeps a member's lease, and returns its partitions. Lapsed says that it had none, so others may have run them.
 func (s *Store) RenewLease(ctx context.Context, id string) (owned []int, lapsed bool, err error) {
 	l, err := updateMembers(ctx, s, func(l *memberList) bool {

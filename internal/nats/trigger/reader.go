@@ -135,6 +135,11 @@ var ErrGone = errors.New("no longer has the trigger that read this event")
 // Reread returns what a parked event asks for under the current plan, or nil if it is passed over now. If its trigger
 // has moved or was replaced, one that took its place may accept it.
 func Reread(ns events.Namespace, p *plan.Plan, m store.Parked) (*request.Request, error) {
+	for _, s := range p.Schedules {
+		if s.Identity == m.Trigger {
+			return Convert(p.Name, &s.Trigger, m.Header, m.Body)
+		}
+	}
 	candidates := p.Triggers
 	place := slices.Index(ConsumerNames(ns, p), m.Trigger)
 	if place >= 0 {

@@ -116,22 +116,22 @@ func (s Site) Observer() Permissions {
 	return s.grant("observer", s.scan(s.journal(), s.state(), s.meta()), "notice.>")
 }
 
-// Operator is a client and an observer who also defines sagas, settles parked events and runs the doctor.
+// Operator is a client and an observer who also defines sagas, sets limits, settles parked events and runs the doctor.
 func (s Site) Operator(outside Outside) Permissions {
 	return s.grant("operator", slices.Concat(
-		s.requests(), s.scan(s.journal(), s.state(), s.meta()), s.triggers(outside), s.subjects("in.all.defined", "in.*.result.*"),
+		s.requests(), s.scan(s.journal(), s.state(), s.meta()), s.triggers(outside), s.subjects("in.all.defined", "in.*.result.*", "in.*.timer"),
 		s.keys(jet.MetaBucket(s.Namespace)), s.api("STREAM.MSG.DELETE.%", s.meta()), s.api("STREAM.INFO.%", "*"),
 	), "notice.>")
 }
 
 // Service takes one service's commands and answers for it. Its consumer and bucket must exist. With outbox it may
-// also start sagas.
+// also start, signal and complete sagas.
 func (s Site) Service(name string, outbox bool) Permissions {
 	bucket := jet.GuardBucket(s.Namespace, name)
 	publish := slices.Concat(s.api("STREAM.INFO.%", s.journal()), s.pull(s.journal(), jet.ServiceConsumer(name)),
 		s.read(jet.BucketStream(bucket)), s.keys(bucket), s.subjects("in.*.result."+name))
 	if outbox {
-		publish = slices.Concat(publish, s.subjects("in.*.start"), s.api("STREAM.INFO.%", s.state()))
+		publish = slices.Concat(publish, s.subjects("in.*.start", "early"), s.api("STREAM.INFO.%", s.state()))
 		return s.grant("service_"+name, publish, "progress")
 	}
 	return s.grant("service_"+name, publish)

@@ -15,7 +15,7 @@ import (
 
 // Names returns the query parameters that Parse reads.
 func Names() []string {
-	return []string{"status", "name", "service", "action", "code", "search", "since", "owed", "paused"}
+	return []string{"status", "name", "service", "action", "code", "search", "since", "owed", "paused", "sending"}
 }
 
 // Parse reads a filter from a URL's query. An error wraps client.ErrInvalid.
@@ -33,6 +33,9 @@ func Parse(query url.Values) (f client.Filter, err error) {
 	if f.Paused, err = Switch(query, "paused"); err != nil {
 		return f, err
 	}
+	if f.Sending, err = Switch(query, "sending"); err != nil {
+		return f, err
+	}
 	return f, f.Check()
 }
 
@@ -41,7 +44,7 @@ func Parse(query url.Values) (f client.Filter, err error) {
 func FirstEmpty(given url.Values) string {
 	for _, name := range append(Names(), "step") {
 		for _, value := range given[name] {
-			isSwitch := name == "owed" || name == "paused"
+			isSwitch := name == "owed" || name == "paused" || name == "sending"
 			if (value == "" && !isSwitch) || (name == "status" && len(List[string]([]string{value})) == 0) {
 				return name
 			}

@@ -17,10 +17,10 @@ import (
 // node is a step, or a group of nodes. The style sheet lays a sequence out in a row, and the other groups in a column.
 type node struct {
 	Name string
-	// Group is "sequence", "parallel" or "for each", and empty for a step.
+	// Group is "sequence", "parallel", "race", "for each", "repeat" or "on failure", and empty for a step.
 	Group    string
 	Children []*node
-	// Hidden counts the items of a for_each that are left out.
+	// Hidden counts the items or turns of a loop that are left out.
 	Hidden int
 
 	Does, Undo string
@@ -52,14 +52,19 @@ func newGrapher(s *client.Saga) grapher {
 }
 
 func graph(definition saga.Definition, s *client.Saga) *node {
-	return &node{Group: "sequence", Children: newGrapher(s).nodes(definition.Steps, "")}
+	g := newGrapher(s)
+	root := &node{Group: "sequence", Children: g.nodes(definition.Steps, "")}
+	if len(definition.OnFailure) > 0 {
+		root.Children = append(root.Children, &node{Group: "on failure", Children: g.nodes(definition.OnFailure, "")})
+	}
+	return root
 }
 
 // flatGraph shows the steps that have started, for a saga whose history cannot give the definition.
 func flatGraph(s *client.Saga) *node {
 	root, g := &node{Group: "sequence"}, newGrapher(s)
 	for _, step := range s.Steps[:min(len(s.Steps), mostSteps)] {
-		root.Children = append(root.Children, g.fill(&node{Name: step.Name, Does: step.Action}))
+		root.Children = append(root.Children, g.fill(&node{Name: step.Name, Does: report.Target(&step)}))
 	}
 	root.Hidden = len(s.Steps) - len(root.Children)
 	return root
@@ -68,19 +73,15 @@ func flatGraph(s *client.Saga) *node {
 // nodes draws steps. Suffix holds the indexes of the enclosing items, such as "[0][2]".
 func (g grapher) nodes(steps []saga.Step, suffix string) (list []*node) {
 	for _, step := range steps {
-		if step.ForEach != nil {
-			list = append(list, g.items(step, suffix))
-		} else {
-			list = append(list, g.node(step, suffix))
-		}
+		list = append(list, g.node(step, suffix))
 	}
 	return list
 }
 
-// items draws the first few items of a for_each, and then those that went wrong.
-func (g grapher) items(step saga.Step, suffix string) *node {
+// items draws the first few items or turns of a loop, and then those that went wrong.
+func (g grapher) items(loop string, step saga.Step, suffix string) *node {
 	const always, most = 3, 8
-	each := g.fill(&node{Name: step.Name + suffix, Group: "for each"})
+	each := g.fill(&node{Name: step.Name + suffix, Group: loop})
 	for i := 0; ; i++ {
 		item := g.node(step, fmt.Sprintf("%s[%d]", suffix, i))
 		switch {
@@ -107,6 +108,22 @@ func (n *node) has(quality func(*node) bool) bool {
 func (g grapher) node(step saga.Step, suffix string) *node {
 	n := &node{Name: step.Name + suffix, Does: step.Do, Pivot: step.Pivot}
 	switch {
+	case step.ForEach != nil:
+		step.ForEach = nil
+		return g.items("for each", step, suffix)
+	case step.Repeat != nil:
+		step.Repeat = nil
+		return g.items("repeat", step, suffix)
+	case len(step.Race) > 0:
+		n.Group, n.Children = "race", g.nodes(step.Race, suffix)
+	case step.Saga != "":
+		n.Does = "saga " + step.Saga
+	case step.Lock != nil:
+		n.Does = "lock"
+	case step.Set != nil:
+		n.Does = "set"
+	case step.SleepUntil != "":
+		n.Does = "sleep until " + step.SleepUntil
 	case len(step.Steps) > 0:
 		n.Group, n.Children = "sequence", g.nodes(step.Steps, suffix)
 	case len(step.Parallel) > 0:
@@ -120,8 +137,10 @@ func (g grapher) node(step saga.Step, suffix string) *node {
 	case step.Do == "":
 		n.Does = "sleep " + cmp.Or(step.SleepExpr, duration.Format(step.Sleep))
 	}
-	if step.Compensate != nil {
-		n.Undo = step.Compensate.Do
+	if c := step.Compensate; c != nil && c.Emit != nil {
+		n.Undo = "emit " + c.Emit.Type
+	} else if c != nil {
+		n.Undo = c.Do
 	}
 	return g.fill(n)
 }
@@ -129,6 +148,9 @@ func (g grapher) node(step saga.Step, suffix string) *node {
 func (g grapher) fill(n *node) *node {
 	if n.Step, n.Owed = g.steps[n.Name], slices.Contains(g.saga.Owed, n.Name); n.Step == nil {
 		return n
+	}
+	if len(n.Step.Lock) > 0 {
+		n.Does = report.Target(n.Step)
 	}
 	untimed := *n.Step // the waterfall shows the times
 	untimed.Ended = time.Time{}

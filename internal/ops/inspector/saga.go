@@ -48,6 +48,9 @@ func (in *inspector) saga(r *http.Request, f *frame) error {
 	if err != nil {
 		return err
 	}
+	if err := in.Client.Explain(r.Context(), s); err != nil {
+		return err
+	}
 	p := &sagaPage{Saga: s, API: "v1/sagas/" + url.PathEscape(s.ID)}
 	at, _ := strconv.Atoi(r.URL.Query().Get("at")) // anything else means the present
 	if large {

@@ -20,7 +20,7 @@ func Next(s *client.Saga, namespace string) []Advice {
 	const mostOwed = 3
 	var list []Advice
 	add := func(when string, words ...string) {
-		list = append(list, Advice{command(s, namespace, words), when})
+		list = append(list, Advice{commandLine(s.ID, namespace, append(words, "--revision", fmt.Sprint(s.Revision))...), when})
 	}
 	blocked := slices.IndexFunc(s.Steps, func(step client.Step) bool { return step.Blocked })
 	switch {
@@ -48,20 +48,26 @@ func Next(s *client.Saga, namespace string) []Advice {
 	if s.Status == events.Stuck {
 		add("to give the saga up", "abandon")
 	}
+	for _, step := range s.Steps {
+		if step.ChildStatus == events.Stuck && len(list) < mostOwed {
+			list = append(list, Advice{commandLine(step.Child, namespace, "inspect"), "the child that is stuck"})
+		}
+	}
 	return list
 }
 
 func expired(e *events.Error) bool { return e != nil && e.Code == events.CodeKeyExpired }
 
-func command(s *client.Saga, namespace string, words []string) string {
-	flags := append(slices.Clone(words[1:]), "--revision", fmt.Sprint(s.Revision))
+// commandLine takes the command, and then its flags.
+func commandLine(id, namespace string, words ...string) string {
+	flags := slices.Clone(words[1:])
 	if events.Namespace(namespace).String() != "default" {
 		flags = append(flags, "--namespace", namespace)
 	}
-	if strings.HasPrefix(s.ID, "-") {
-		words = slices.Concat(words[:1], flags, []string{"--", s.ID})
+	if strings.HasPrefix(id, "-") {
+		words = slices.Concat(words[:1], flags, []string{"--", id})
 	} else {
-		words = slices.Concat(words[:1], []string{s.ID}, flags)
+		words = slices.Concat(words[:1], []string{id}, flags)
 	}
 	for i := range words {
 		words[i] = terminal.Quote(words[i])
@@ -135,7 +141,46 @@ func Notes(step *client.Step) (notes []string) {
 	if step.Late {
 		notes = append(notes, "landed late")
 	}
+	if step.Awaiting {
+		notes = append(notes, "awaits its completion")
+	}
+	if step.Queued {
+		notes = append(notes, "waits for a limit")
+	}
+	if len(step.WaitsFor) > 0 {
+		notes = append(notes, "waits for "+someOf(step.WaitsFor))
+	}
+	if step.Child != "" && (step.Status == client.StepRunning || step.Status == client.StepCompensating) {
+		notes = append(notes, "waits for "+step.Child+", which is "+string(step.ChildStatus))
+	}
+	if step.Winner != "" {
+		notes = append(notes, "won by "+step.Winner)
+	}
+	if !step.Until.IsZero() {
+		notes = append(notes, "until "+step.Until.UTC().Format(time.DateTime)+" UTC")
+	}
 	return notes
+}
+
+// Target says what a step calls or waits for.
+func Target(step *client.Step) string {
+	switch {
+	case step.Signal != "":
+		return "signal " + step.Signal
+	case step.Child != "":
+		return "child " + step.Child
+	case len(step.Lock) > 0:
+		return "lock " + someOf(step.Lock)
+	}
+	return step.Action
+}
+
+func someOf(names []string) string {
+	const mostNamed = 3
+	if more := len(names) - mostNamed; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostNamed], ", "), more)
+	}
+	return strings.Join(names, ", ")
 }
 
 // UndoNotes is Notes for a compensation.

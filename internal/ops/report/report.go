@@ -4,6 +4,7 @@ package report
 import (
 	"context"
 	"runtime/debug"
+	"time"
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
@@ -22,6 +23,12 @@ type Unconfirmed struct {
 
 // Of returns the JSON answer to a request. Name is the saga's, if it is known.
 func Of(result client.Result, name string) any {
+	if result.Ignored != "" {
+		return struct {
+			*client.Saga
+			Ignored string `json:"ignored"`
+		}{result.Saga, result.Ignored}
+	}
 	if result.Saga != nil {
 		return result.Saga
 	}
@@ -37,6 +44,17 @@ func Await(ctx context.Context, c *client.Client, id, step string) (s *client.Sa
 		}
 	}
 	return c.Wait(ctx, id)
+}
+
+// Inspect returns a saga, and says who holds the locks that it waits for if that can be read.
+func Inspect(ctx context.Context, c *client.Client, id string) (*client.Saga, error) {
+	s, err := c.Get(ctx, id)
+	if err == nil {
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		_ = c.Explain(ctx, s) // a user with a client's permissions may not read the journal
+	}
+	return s, err
 }
 
 // Build describes the running program.
@@ -62,4 +80,10 @@ func ThisBuild() Build {
 		}
 	}
 	return build
+}
+
+// LimitSet is the JSON answer to setting a limit.
+type LimitSet struct {
+	client.Limit
+	Changed bool `json:"changed"`
 }

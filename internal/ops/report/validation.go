@@ -2,7 +2,10 @@ package report
 
 import (
 	"slices"
+	"time"
 
+	"github.com/sagajet/sagajet/internal/core/plan"
+	"github.com/sagajet/sagajet/internal/core/schedule"
 	"github.com/sagajet/sagajet/saga"
 )
 
@@ -18,14 +21,49 @@ type Validated struct {
 type Version struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
+	// Schedules are its cron triggers.
+	Schedules []Schedule `json:"schedules,omitempty"`
+}
+
+// Schedule is a cron trigger, with its next ticks in its zone.
+type Schedule struct {
+	Cron string      `json:"cron"`
+	Zone string      `json:"zone"`
+	Next []time.Time `json:"next"`
 }
 
 // Validation sums up what saga.Check found.
 func Validation(definitions []saga.Definition, problems []saga.Problem) Validated {
 	v := Validated{Sagas: []Version{}, Problems: append([]saga.Problem{}, problems...)}
 	v.Valid = !slices.ContainsFunc(problems, func(p saga.Problem) bool { return !p.Warning })
+	var plans []*plan.Plan
+	byName := map[string]*plan.Plan{}
 	for _, d := range definitions {
-		v.Sagas = append(v.Sagas, Version{d.Name, d.Version()})
+		version := Version{Name: d.Name, Version: d.Version()}
+		if p, err := plan.Compile(d); err == nil {
+			version.Schedules, plans, byName[p.Name] = schedulesOf(p), append(plans, p), p
+		}
+		v.Sagas = append(v.Sagas, version)
+	}
+	for _, p := range plans {
+		for _, text := range p.ChildWarnings(byName) {
+			v.Problems = append(v.Problems, saga.Problem{Warning: true, Message: text})
+		}
 	}
 	return v
+}
+
+func schedulesOf(p *plan.Plan) (list []Schedule) {
+	const shown = 3
+	for _, s := range p.Schedules {
+		zone, _ := schedule.Zone(s.Source.Zone) // the plan has compiled
+		next := make([]time.Time, shown)
+		tick := time.Now()
+		for i := range next {
+			tick = s.Times.Next(tick)
+			next[i] = tick.In(zone)
+		}
+		list = append(list, Schedule{s.Source.Cron, zone.String(), next})
+	}
+	return list
 }

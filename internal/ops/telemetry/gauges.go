@@ -21,6 +21,8 @@ var (
 	parkedCount = prometheus.NewDesc("sagajet_parked_events", "Events that wait for a person to retry or drop them.", nil, nil)
 	lagMessages = prometheus.NewDesc("sagajet_journal_lag_messages", "Messages after the position of the partition that is furthest behind.", nil, nil)
 	lagSeconds  = prometheus.NewDesc("sagajet_journal_lag_seconds", "Age of the oldest of those messages.", nil, nil)
+	lockClaims  = prometheus.NewDesc("sagajet_lock_claims", "Lock steps that hold their keys, or wait for them.", []string{"state"}, nil)
+	limitQueue  = prometheus.NewDesc("sagajet_limit_commands", "Commands that a limit has let through, or that wait for it.", []string{"target", "state"}, nil)
 	usedBytes   = prometheus.NewDesc("sagajet_store_bytes", "Bytes in a stream.", []string{"stream"}, nil)
 	limitBytes  = prometheus.NewDesc("sagajet_store_limit_bytes", "A stream's size limit.", []string{"stream"}, nil)
 )
@@ -31,7 +33,7 @@ type storeGauges struct {
 }
 
 func (*storeGauges) Describe(into chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{openSagas, owingSagas, parkedCount, lagMessages, lagSeconds, usedBytes, limitBytes} {
+	for _, desc := range []*prometheus.Desc{openSagas, owingSagas, parkedCount, lagMessages, lagSeconds, lockClaims, limitQueue, usedBytes, limitBytes} {
 		into <- desc
 	}
 }
@@ -49,7 +51,7 @@ func (m *Metrics) Watch(ctx context.Context, s *store.Store) {
 	for {
 		measuring, cancel := context.WithTimeout(ctx, measureEvery)
 		var found measurement
-		if found.sagas(measuring, s) == nil && found.streams(measuring, s) == nil && found.lag(measuring, s) == nil {
+		if found.sagas(measuring, s) == nil && found.streams(measuring, s) == nil && found.lag(measuring, s) == nil && found.queues(measuring, s) == nil {
 			m.store.last.Store((*[]prometheus.Metric)(&found))
 		} else {
 			m.store.last.Store(nil)
@@ -93,4 +95,25 @@ func (m *measurement) lag(ctx context.Context, s *store.Store) error {
 	m.add(lagMessages, float64(messages))
 	m.add(lagSeconds, age.Seconds())
 	return err
+}
+
+func (m *measurement) queues(ctx context.Context, s *store.Store) error {
+	table, err := s.StoredTable(ctx)
+	if err != nil {
+		return err
+	}
+	locks := map[bool]float64{}
+	for _, e := range table.Entries() {
+		if e.Action == "" {
+			locks[e.Granted]++
+		}
+	}
+	m.add(lockClaims, locks[true], "held")
+	m.add(lockClaims, locks[false], "waiting")
+	inFlight, waiting := table.Tickets()
+	for _, target := range table.Limits.Targets() {
+		m.add(limitQueue, float64(inFlight[target]), target, "in_flight")
+		m.add(limitQueue, float64(waiting[target]), target, "waiting")
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/ops/stall"
@@ -16,6 +17,8 @@ import (
 type Metrics struct {
 	started, changed, retries, compensations, late *prometheus.CounterVec
 	steps, sagas                                   *prometheus.HistogramVec
+	ticks                                          *prometheus.CounterVec
+	lockWaits, limitWaits                          *prometheus.HistogramVec
 	passedOver                                     prometheus.Counter
 	partitions                                     prometheus.Gauge
 	store                                          *storeGauges
@@ -38,6 +41,9 @@ func NewMetrics(registerer prometheus.Registerer, stalled func() *stall.Stall) (
 		late:          counter("late_effects_total", "Commands that came late and were refused, or took effect late.", "name", "step", "fate"),
 		steps:         histogram("step_duration_seconds", "From a step's start to its outcome, retries included.", "name", "step", "status"),
 		sagas:         histogram("saga_duration_seconds", "From a saga's start to its end.", "name", "status"),
+		ticks:         counter("schedule_ticks_total", "Ticks of schedules that started a saga, or were missed and skipped.", "name", "fate"),
+		lockWaits:     histogram("lock_wait_seconds", "From asking for a lock to getting it."),
+		limitWaits:    histogram("limit_wait_seconds", "How long a command waited for a limit.", "action"),
 		passedOver: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "sagajet_messages_passed_over_total", Help: "Messages in the journal that were junk, or that no correct party would send.",
 		}),
@@ -45,7 +51,9 @@ func NewMetrics(registerer prometheus.Registerer, stalled func() *stall.Stall) (
 		store:      new(storeGauges),
 	}
 	var err error
-	for _, c := range []prometheus.Collector{m.started, m.changed, m.retries, m.compensations, m.late, m.steps, m.sagas, m.passedOver, m.partitions, m.store} {
+	for _, c := range []prometheus.Collector{
+		m.started, m.changed, m.retries, m.compensations, m.late, m.steps, m.sagas, m.ticks, m.lockWaits, m.limitWaits, m.passedOver, m.partitions, m.store,
+	} {
 		err = errors.Join(err, registerer.Register(c))
 	}
 	for _, kind := range stall.Kinds {
@@ -66,6 +74,21 @@ func (m *Metrics) Owns(partitions int) { m.partitions.Set(float64(partitions)) }
 
 // PassedOver counts a message that is junk.
 func (m *Metrics) PassedOver() { m.passedOver.Inc() }
+
+// Ticks counts a schedule's ticks.
+func (m *Metrics) Ticks(name string, started, missed int) {
+	m.ticks.WithLabelValues(name, "started").Add(float64(started))
+	m.ticks.WithLabelValues(name, "missed").Add(float64(missed))
+}
+
+// Waited records the wait for a claim that was granted.
+func (m *Metrics) Waited(claim *broker.Entry, millis events.Millis) {
+	if seconds := float64(millis) / 1000; claim.Action != "" {
+		m.limitWaits.WithLabelValues(claim.Action).Observe(seconds)
+	} else {
+		m.lockWaits.WithLabelValues().Observe(seconds)
+	}
+}
 
 // Applied counts what a saga did.
 func (m *Metrics) Applied(s *machine.State, notes []machine.Note) {

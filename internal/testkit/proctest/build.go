@@ -37,11 +37,14 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
-// Program returns the path of coordinator, sim-bank or nats-server, which it builds once.
+// Program returns the path of coordinator, sim-bank or nats-server, which it builds once. A path stays as it is.
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	if other := os.Getenv(OtherServer); other != "" && name == "nats-server" {
 		return other
+	}
+	if filepath.IsAbs(name) {
+		return name
 	}
 	path := filepath.Join(binDir, name)
 	build, _ := builds.LoadOrStore(name, sync.OnceValue(func() error {
