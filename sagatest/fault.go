@@ -2,7 +2,8 @@ package sagatest
 
 import "fmt"
 
-// Fault is something that goes wrong in a run. A step is named as in the saga's record, such as "reserve[0]".
+// Fault is something that goes wrong in a run. A step is named as in the saga's record, such as "reserve[0]". A
+// child's step comes after the parent's and a dot, as in "pay[0].debit".
 type Fault struct {
 	kind kind
 	step string
@@ -26,6 +27,14 @@ const (
 	undoFailed        kind = "UndoFailed"
 	undoRepeated      kind = "UndoRepeated"
 	repaired          kind = "Repaired"
+
+	completionEarly       kind = "CompletionEarly"
+	completionLate        kind = "CompletionLate"
+	completionLost        kind = "CompletionLost"
+	completionRepeated    kind = "CompletionRepeated"
+	completionDeclined    kind = "CompletionDeclined"
+	declinedThenCompleted kind = "DeclinedThenCompleted"
+	completedThenDeclined kind = "CompletedThenDeclined"
 )
 
 // Code is the error code of the declines and failures that faults make.
@@ -46,6 +55,14 @@ var tales = map[kind]string{
 	undoFailed:        "has its compensation fail",
 	undoRepeated:      "is compensated, but the handler's answer is lost, so it is called again",
 	repaired:          "a person retries the stuck saga, and the faults are over",
+
+	completionEarly:       "is completed before its handler's answer arrives",
+	completionLate:        "is completed only after everything else has happened",
+	completionLost:        "has its completion lost",
+	completionRepeated:    "has its completion sent again, at once and at the very end",
+	completionDeclined:    "is declined from outside",
+	declinedThenCompleted: "is declined from outside, and completed after all at the very end",
+	completedThenDeclined: "is declined from outside after its completion",
 }
 
 // Declined declines a step, without calling its handler.
@@ -61,7 +78,8 @@ func FailedAfterEffect(step string) Fault { return Fault{failedAfterEffect, step
 // an effect to find. A transaction cannot land late, so for a TxAction this is [Failed].
 func LandsLate(step string) Fault { return Fault{landsLate, step} }
 
-// TimedOut holds a step's commands back until the step has been given up. For a wait, the signal never comes.
+// TimedOut holds a step's commands back until the step has been given up. For a wait, the signal never comes; for
+// a lock, another saga has the keys.
 func TimedOut(step string) Fault { return Fault{timedOut, step} }
 
 // Repeated loses the first success of a step's handler, as a crash does, so that it is called again with the same key.
@@ -88,7 +106,28 @@ func UndoFailed(step string) Fault { return Fault{undoFailed, step} }
 // UndoRepeated loses the first success of a compensation's handler, so that it is called again with the same key.
 func UndoRepeated(step string) Fault { return Fault{undoRepeated, step} }
 
-// Repaired ends the other faults once the saga is stuck, and retries it as a person would.
+// CompletionEarly makes a step's [Completion] overtake its handler's answer.
+func CompletionEarly(step string) Fault { return Fault{completionEarly, step} }
+
+// CompletionLate makes the provider act only once nothing else is due: after the timeout, the compensation and its recheck.
+func CompletionLate(step string) Fault { return Fault{completionLate, step} }
+
+// CompletionLost lets the provider act, and loses its word of that.
+func CompletionLost(step string) Fault { return Fault{completionLost, step} }
+
+// CompletionRepeated sends a step's completion again at once, and once more when nothing else is due.
+func CompletionRepeated(step string) Fault { return Fault{completionRepeated, step} }
+
+// CompletionDeclined declines a step in place of its completion. The provider has no effect.
+func CompletionDeclined(step string) Fault { return Fault{completionDeclined, step} }
+
+// DeclinedThenCompleted is [CompletionDeclined], but the provider acts after all once nothing else is due.
+func DeclinedThenCompleted(step string) Fault { return Fault{declinedThenCompleted, step} }
+
+// CompletedThenDeclined follows a step's completion with a stale decline. The effect stays.
+func CompletedThenDeclined(step string) Fault { return Fault{completedThenDeclined, step} }
+
+// Repaired ends the other faults once the saga or a child is stuck, and retries it as a person would.
 func Repaired() Fault { return Fault{kind: repaired} }
 
 // String returns the Go expression that makes the fault.

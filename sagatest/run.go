@@ -9,30 +9,34 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/core/edition"
-	"github.com/sagajet/sagajet/internal/core/guard"
+	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/core/machine"
-	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/testkit/vtime"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
-const (
-	// hop is how long a message travels.
-	hop = time.Millisecond
-	// maxInputs stops a saga that would be polled for ever.
-	maxInputs = 1_000_000
-)
+// hop is how long a message travels.
+const hop = time.Millisecond
 
-// run is the coordinator of one saga.
+// run is one saga with its children, their services, and whoever signals and completes them.
 type run struct {
 	Case
 	*vtime.Loop
-	state    *machine.State
-	inputs   uint64
-	armed    events.Millis
+	catalog  catalog
 	services map[string]*service
 	emitted  map[string]bool
+
+	// sagas are in order of start, so the first is the case's own. seq counts the inputs of all.
+	sagas []*instance
+	byID  map[string]*instance
+	seq   uint64
+	locks *broker.Table
+	// tickAt is when the broker's timer is set for.
+	tickAt events.Millis
+
+	outcomes []*outcome
+	// muted names the signals that a fault keeps from coming.
+	muted map[string]bool
 
 	faults []Fault
 	struck map[Fault]bool
@@ -41,6 +45,8 @@ type run struct {
 	offered  map[Fault]bool
 	// held are the deliveries and calls that wait for a step to be given up, or for its compensation's first run.
 	held, landing map[string]func()
+	// whenIdle holds what is to happen once nothing else is due.
+	whenIdle []func()
 
 	story  story
 	result *Result
@@ -48,62 +54,106 @@ type run struct {
 	broken error
 }
 
-// plans are compiled once for all the runs of a sweep.
-type plans map[string]*plan.Plan
-
-func (all plans) of(c Case) (*plan.Plan, error) {
-	if c.Saga == nil {
-		return nil, errors.New("the Case has no Saga")
-	}
-	definition, err := c.Saga.Definition()
-	if err != nil {
-		return nil, err
-	}
-	version := definition.Version()
-	if all[version] == nil {
-		all[version], err = plan.Compile(definition)
-	}
-	return all[version], err
-}
-
 // play returns an error for a case that cannot be run at all.
 func play(c Case, faults []Fault, compiled plans) (*run, error) {
 	r := &run{
-		Case: c, Loop: vtime.New(time.Now().Truncate(time.Second)), faults: faults, result: new(Result), emitted: map[string]bool{},
+		Case: c, Loop: vtime.New(cmp.Or(c.Start, time.Now().Truncate(time.Second))), faults: faults, result: new(Result),
+		emitted: map[string]bool{}, byID: map[string]*instance{}, locks: broker.NewTable(), muted: map[string]bool{},
 		struck: map[Fault]bool{}, offered: map[Fault]bool{}, held: map[string]func(){}, landing: map[string]func(){},
 	}
 	defer r.Close()
-	p, err := compiled.of(c)
+	start, err := r.prepare(compiled)
 	if err != nil {
 		return nil, err
 	}
-	id := cmp.Or(c.ID, "test")
-	input, err := jsonx.Marshal(c.Input)
-	if err != nil {
-		return nil, fmt.Errorf("the input cannot be written as JSON: %w", err)
-	}
-	if err := cmp.Or(events.CheckID(id), events.CheckPayload("the input", input), r.openServices()); err != nil {
-		return nil, err
-	}
-	var decision machine.Decision
-	r.state, decision = machine.Begin(p.WithRules(edition.Newest), &machine.Input{Seq: 1, Stored: r.Now(), Saga: id, Start: &events.Start{Input: input}}, 0)
-	r.act(decision)
+	r.holdKeys()
+	r.apply(machine.Input{Saga: start.Saga, Start: start})
+	r.timeSignals()
 	r.settle()
-	if r.state.Status == events.Stuck && r.strikes(Repaired()) {
-		r.apply(machine.Input{Operation: &events.Operation{Verb: events.VerbRetry, Force: true}})
-		r.settle()
+	r.repair()
+	if root := r.sagas[0]; !root.Status.Ended() && r.stuck() == nil {
+		r.fail("the saga is still %s, and waits for a signal that the Case's Signals lack", root.Status)
 	}
-	if !r.state.Status.Ended() {
-		r.fail("the saga is still %s, and waits for a signal that the Case's Signals lack", r.state.Status)
-	}
-	r.result.Saga, r.result.story = client.View(r.state), r.story
-	r.result.Elapsed = r.state.Ended.Time().Sub(r.state.Created.Time())
+	r.accountForOutcomes()
+	r.report()
 	return r, nil
 }
 
+// prepare checks the case, opens its services, and returns its start.
+func (r *run) prepare(compiled plans) (*events.Start, error) {
+	var err error
+	if r.catalog, err = newCatalog(r.Case, compiled); err != nil {
+		return nil, err
+	}
+	start := &events.Start{Saga: cmp.Or(r.ID, "test"), Name: r.catalog.root.Name}
+	if start.Input, err = jsonx.Marshal(r.Input); err != nil {
+		return nil, fmt.Errorf("the input cannot be written as JSON: %w", err)
+	}
+	if err := cmp.Or(events.CheckID(start.Saga), events.CheckPayload("the input", start.Input), r.checkCompletions()); err != nil {
+		return nil, err
+	}
+	if refusal := machine.CheckInput(r.catalog.root, start.Input); refusal != nil {
+		return nil, errors.New(refusal.Message)
+	}
+	return start, r.openServices()
+}
+
+// settle goes on until nothing more is due.
 func (r *run) settle() {
-	for r.broken == nil && r.Step() {
-		continue
+	for r.broken == nil {
+		if r.Step() {
+			continue
+		}
+		if len(r.whenIdle) == 0 {
+			return
+		}
+		r.After(hop, r.whenIdle[0])
+		r.whenIdle = r.whenIdle[1:]
+	}
+}
+
+// repair retries each stuck saga once, children before their parents, if the run is to be repaired.
+func (r *run) repair() {
+	if r.stuck() == nil || !r.strikes(Repaired()) {
+		return
+	}
+	for _, o := range r.outcomes {
+		o.resend = true
+	}
+	for retried := true; retried; {
+		retried = false
+		for _, s := range slices.Backward(r.sagas) {
+			if s.Status == events.Stuck && !s.retried {
+				s.retried, retried = true, true
+				r.apply(machine.Input{Saga: s.ID, Operation: &events.Operation{Verb: events.VerbRetry, Force: true}})
+				r.settle()
+			}
+		}
+	}
+}
+
+// stuck returns the latest saga that is stuck, or nil.
+func (r *run) stuck() *instance {
+	for _, s := range slices.Backward(r.sagas) {
+		if s.Status == events.Stuck {
+			return s
+		}
+	}
+	return nil
+}
+
+func (r *run) report() {
+	root := r.sagas[0]
+	r.result.Saga, r.result.story, r.result.Warnings = client.View(root.State), r.story, r.catalog.warnings
+	r.result.Elapsed = cmp.Or(root.Ended, root.Updated).Time().Sub(root.Created.Time())
+	r.result.Children = map[string]*client.Saga{}
+	for _, child := range r.sagas[1:] {
+		r.result.Children[child.path] = client.View(child.State)
+	}
+	for _, f := range r.faults {
+		if r.struck[f] {
+			r.result.Faults = append(r.result.Faults, f)
+		}
 	}
 }
 
@@ -133,7 +183,8 @@ func (r *run) strikes(f Fault) bool {
 	if !r.meets(f) || r.struck[f] {
 		return false
 	}
-	if r.struck[f] = true; f.kind == repaired {
+	r.struck[f] = true
+	if f.kind == repaired {
 		r.tell("person", tales[f.kind])
 	} else {
 		r.tell("FAULT", f.step, tales[f.kind])
@@ -144,79 +195,9 @@ func (r *run) strikes(f Fault) bool {
 // lasts is strikes for a fault that goes on.
 func (r *run) lasts(f Fault) bool { return r.strikes(f) || r.meets(f) }
 
-func (r *run) apply(in machine.Input) {
-	if r.inputs++; r.inputs > maxInputs {
-		r.fail("the saga has not ended after %d messages: is a handler pending for ever?", maxInputs)
-	}
-	in.Seq, in.Stored, in.Saga = r.inputs+1, r.Now(), r.state.ID
-	r.act(r.state.Apply(&in, 0))
-}
-
-// act carries out a decision.
-func (r *run) act(decision machine.Decision) {
-	for _, message := range r.state.Render(decision.Sends, machine.Address{}) {
-		if route, _ := events.Namespace("").Route(message.Subject); route.Kind == events.KindCommand {
-			req, _ := guard.Decode(route.Service, message.Body) // the machine wrote it
-			r.send(req)
-		}
-	}
-	for i := range decision.Notes {
-		r.watch(&decision.Notes[i])
-	}
-	if due := r.state.Due; due != 0 && due != r.armed {
-		r.armed = due
-		r.After(due.Time().Sub(r.Now()), func() {
-			if r.armed == due {
-				r.armed = 0
-				r.apply(machine.Input{Timer: &events.Timer{}})
-			}
-		})
-	}
-}
-
-// watch tells of what the machine decided, and plays the people who send signals and cancel.
-func (r *run) watch(n *machine.Note) {
-	if n.Kind != machine.NoteIgnored && n.Kind != machine.NoteSent && n.Attempt <= toldTries && n.Poll <= toldTries {
-		r.tell("saga", n.String())
-	}
-	switch n.Kind {
-	case machine.NoteSent:
-		if n.Phase == events.PhaseDo {
-			r.maybeCancel(n.Step)
-		}
-	case machine.NoteSleeping:
-		r.maybeCancel(n.Step)
-	case machine.NoteWaiting:
-		r.maybeCancel(n.Step)
-		if n.Took == 0 || !r.strikes(TimedOut(n.Step)) {
-			r.signal(n.Why)
-		}
-	case machine.NoteUndoEnded, machine.NoteUndoFailed, machine.NoteVoided:
-		r.release(r.held, n.Step)
-	}
-}
-
 func (r *run) release(waiting map[string]func(), step string) {
 	if f := waiting[step]; f != nil {
 		delete(waiting, step)
 		r.GoAfter(hop, f)
 	}
-}
-
-func (r *run) maybeCancel(step string) {
-	if !r.state.Pivoted && r.strikes(Cancelled(step)) {
-		r.After(hop, func() { r.apply(machine.Input{Operation: &events.Operation{Verb: events.VerbCancel}}) })
-	}
-}
-
-func (r *run) signal(name string) {
-	value, given := r.Signals[name]
-	if !given {
-		return
-	}
-	data, err := jsonx.Marshal(value)
-	if err = cmp.Or(err, events.CheckSignal(name, data)); err != nil {
-		r.fail("signal %q cannot be sent: %w", name, err)
-	}
-	r.After(2*hop, func() { r.apply(machine.Input{Signal: &events.Signal{Signal: name, Data: data}}) })
 }

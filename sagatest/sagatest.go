@@ -8,6 +8,9 @@ package sagatest
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,12 +26,22 @@ type Case struct {
 	// Services are run besides the saga's own, and in place of those that have their names.
 	// A service keeps its guard's records in memory, unless its Config has a Store.
 	Services []*sagajet.Service
+	// Children are the sagas that Saga runs, besides those that it brings along, and in place of those that have their names.
+	Children []sagajet.Declared
 	// ID is the saga's id. The default is "test".
 	ID string
-	// Input is any value that can be written as JSON.
+	// Input is any value that can be written as JSON. It must fit the saga's schema, if that has one.
 	Input any
+	// Start is the virtual time at which the saga starts. The default is now.
+	Start time.Time
 	// Signals holds each signal's data, by its name. A signal is sent when a step waits for it.
 	Signals map[string]any
+	// TimedSignals come at their own times instead.
+	TimedSignals []Signal
+	// Completions end the steps that await. Such a step with none times out.
+	Completions []Completion
+	// Held says, for a lock's key, how long after the start another saga holds it.
+	Held map[string]time.Duration
 	// Check is the invariant. It is called once the saga has ended and nothing more is due, rechecks included.
 	Check func(*Result) error
 	// Except lists the faults that a [Sweep] leaves out.
@@ -39,18 +52,41 @@ type Case struct {
 type Result struct {
 	// Saga has the Status, Error, Owed, Output and Steps.
 	*client.Saga
-	// Events are those of the saga's emit steps, in order.
+	// Children holds the saga's descendants, each under the name of its step as a [Fault] has it.
+	Children map[string]*client.Saga
+	// Calls names each call of a handler as "service.action", in order.
+	Calls []string
+	// Events are those of the emit steps and the compensations by event, in order.
 	Events []Event
 	// Elapsed is the virtual time from the saga's start to its end.
 	Elapsed time.Duration
+	// Faults are those that struck.
+	Faults []Fault
+	// Warnings are those of the sagas' definitions.
+	Warnings []saga.Problem
 
 	story story
 }
 
-// Event is what an emit step published.
+// Event is what a saga published.
 type Event struct {
 	Subject, Type string
 	Data          json.RawMessage
+	// Source and Attributes are those that the definition gives, if it does.
+	Source     string
+	Attributes map[string]json.RawMessage
+}
+
+// String gives the event on one line, without what it lacks.
+func (e Event) String() string {
+	parts := []string{e.Subject, e.Type, string(e.Data)}
+	if e.Source != "" {
+		parts = append(parts, "source="+e.Source)
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Attributes)) {
+		parts = append(parts, name+"="+string(e.Attributes[name]))
+	}
+	return "{" + strings.Join(parts, " ") + "}"
 }
 
 // Decode reads the saga's output into target.
@@ -64,49 +100,42 @@ func (r *Result) Decode(target any) error {
 // Story tells what happened, a line for each fault, call of a handler and decision.
 func (r *Result) Story() string { return r.story.String() }
 
-// Load reads a saga from a YAML or JSON file. A file that holds several needs the name of one.
-func Load(t testing.TB, path string, name ...string) sagajet.Declared {
-	t.Helper()
-	definitions, err := saga.ParseFile(path)
-	if err != nil {
-		t.Fatalf("sagatest: %v", err)
-	}
-	var names []string
-	for _, d := range definitions {
-		if (len(name) == 0 && len(definitions) == 1) || (len(name) == 1 && name[0] == d.Name) {
-			return sagajet.From[json.RawMessage, json.RawMessage](d)
-		}
-		names = append(names, d.Name)
-	}
-	t.Fatalf("sagatest: %s holds the sagas %q: give Load the name of one", path, names)
-	return nil
-}
-
 // Run runs the saga to its end, and calls the case's Check. It stops the test if that fails, if the saga cannot end,
-// or if one of the faults never struck.
+// or if one of the faults never struck. It logs the definitions' warnings.
 func Run(t testing.TB, c Case, faults ...Fault) *Result {
 	t.Helper()
-	logWarnings(t, c)
-	r, err := play(c, faults, plans{})
-	if err != nil {
-		t.Fatalf("sagatest: %v", err)
-	}
-	for _, f := range faults {
-		if !r.struck[f] && r.broken == nil {
-			r.broken = fmt.Errorf("%s never struck", f)
-		}
-	}
-	if r.check(); r.broken != nil {
-		t.Fatalf("sagatest: %v\n\n%s", r.broken, r.story)
-	}
-	return r.result
+	result, err := TryRun(c, faults...)
+	conclude(t, result, err)
+	return result
 }
 
-func logWarnings(t testing.TB, c Case) {
+// TryRun is [Run] for a program that is no Go test: it returns the failure, with its story. The result is nil if the
+// case cannot be run at all.
+func TryRun(c Case, faults ...Fault) (*Result, error) {
+	r, err := play(c, faults, plans{})
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range faults {
+		if !r.struck[f] {
+			r.fail("%s never struck", f)
+		}
+	}
+	r.check()
+	if r.broken != nil {
+		return r.result, fmt.Errorf("%w\n\n%s", r.broken, r.story)
+	}
+	return r.result, nil
+}
+
+func conclude(t testing.TB, result *Result, err error) {
 	t.Helper()
-	if c.Saga != nil {
-		for _, warning := range c.Saga.Warnings() {
+	if result != nil {
+		for _, warning := range result.Warnings {
 			t.Logf("sagatest: %s", warning)
 		}
+	}
+	if err != nil {
+		t.Fatalf("sagatest: %v", err)
 	}
 }

@@ -24,7 +24,7 @@ type service struct {
 }
 
 func (r *run) openServices() error {
-	own, err := r.Saga.Services()
+	own, err := r.catalog.services()
 	if err != nil {
 		return err
 	}
@@ -76,15 +76,22 @@ func (r *run) open(s *sagajet.Service) (*service, error) {
 // AfterFunc makes a run a guard's clock.
 func (r *run) AfterFunc(d time.Duration, f func()) guard.Timer { return r.GoAfter(d, f) }
 
-// undoSuffix ends the step name of a wait's or emit's compensation, which travels as a forward command.
+// undoSuffix follows the step's name in a compensation that travels as a forward command, such as a wait's or an emit's.
 const undoSuffix = "/undo"
 
+// stepOf returns the path of a command's step, and reports whether the command is such a compensation.
+func (r *run) stepOf(c *events.Command) (path string, plainUndo bool) {
+	step, _, plainUndo := strings.Cut(c.Step, undoSuffix)
+	return r.byID[c.Saga].pathOf(step), plainUndo
+}
+
 func isForward(req *guard.Request) bool {
-	return req.Phase == events.PhaseDo && !strings.HasSuffix(req.Command.Step, undoSuffix)
+	return req.Phase == events.PhaseDo && !strings.Contains(req.Command.Step, undoSuffix)
 }
 
 func (r *run) send(req *guard.Request) {
-	step, deliver := req.Command.Step, func() { r.deliver(req) }
+	step, _ := r.stepOf(req.Command)
+	deliver := func() { r.deliver(req) }
 	if isForward(req) && r.lasts(TimedOut(step)) {
 		r.held[step] = deliver
 		return
@@ -97,16 +104,20 @@ func (r *run) send(req *guard.Request) {
 
 func (r *run) deliver(req *guard.Request) {
 	c, s := req.Command, r.services[req.Service]
+	step, _ := r.stepOf(c)
 	var reply participant.Reply
 	switch {
 	case req.Service == events.EmitService:
 		reply.Result = r.emit(c)
 	case s == nil:
-		r.fail("step %s calls the service %q: add it, or a stand-in for it, to the Case's Services", c.Step, req.Service)
+		r.fail("step %s calls the service %q: add it, or a stand-in for it, to the Case's Services", step, req.Service)
 	default:
 		reply = s.handle(context.Background(), (*participant.Request)(req))
 	}
 	result, travel := reply.Result, hop
+	if result != nil && result.Outcome == events.Succeeded && isForward(req) {
+		r.accepted(c, result.Output)
+	}
 	switch {
 	case reply.Again > 0:
 		r.GoAfter(reply.Again, func() { r.deliver(req) })
@@ -114,15 +125,15 @@ func (r *run) deliver(req *guard.Request) {
 	case result == nil:
 		return
 	case result.Error != nil && result.Error.Code == events.CodeUnknownAction:
-		r.fail("step %s calls %s, and %s", c.Step, req.Service, result.Error.Message)
+		r.fail("step %s calls %s, and %s", step, req.Service, result.Error.Message)
 	case !isForward(req):
-	case r.strikes(ReplyLost(c.Step)):
+	case r.strikes(ReplyLost(step)):
 		return
-	case r.strikes(AnsweredLate(c.Step)):
+	case r.strikes(AnsweredLate(step)):
 		// It has not struck in the handler: a transaction that waited there would hold real locks.
 		travel = pastTimeout(c)
 	}
-	r.After(travel, func() { r.apply(machine.Input{Service: req.Service, Result: result}) })
+	r.After(travel, func() { r.apply(machine.Input{Saga: c.Saga, Service: req.Service, Result: result}) })
 }
 
 func pastTimeout(c *events.Command) time.Duration {
@@ -133,9 +144,15 @@ func (r *run) emit(c *events.Command) *events.Result {
 	if c.Expires != 0 && c.Expires < events.At(r.Now()) {
 		return nil
 	}
-	var event machine.EmitInput
-	if _ = jsonx.Unmarshal(c.Input, &event); !r.emitted[c.Key] { // the machine wrote it
-		r.emitted[c.Key], r.result.Events = true, append(r.result.Events, Event{event.Subject, event.Type, event.Data})
+	if !r.emitted[c.Key] {
+		var event machine.EmitInput
+		_ = jsonx.Unmarshal(c.Input, &event) // the machine wrote it
+		r.emitted[c.Key] = true
+		r.result.Events = append(r.result.Events, Event{event.Subject, event.Type, event.Data, event.Source, event.Attributes})
+		r.tell("event", event.Type, "on", event.Subject)
+		if step, plainUndo := r.stepOf(c); plainUndo {
+			r.undone(step)
+		}
 	}
 	result := c.Answer(events.PhaseDo, events.Succeeded)
 	return &result

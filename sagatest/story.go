@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/text/duration"
 	"github.com/sagajet/sagajet/internal/text/terminal"
 )
@@ -29,4 +30,12 @@ func (s story) String() string {
 
 func (r *run) tell(who string, what ...string) {
 	r.story = append(r.story, line{r.Elapsed(), who, strings.Join(what, " ")})
+}
+
+func (r *run) tellNote(s *instance, n *machine.Note) {
+	if s.path == "" {
+		r.tell("saga", n.String())
+	} else {
+		r.tell("child", s.path+":", n.String())
+	}
 }

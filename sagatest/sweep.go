@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/client"
 )
 
 // Sweep runs a saga once with no fault, once for each fault at each step, and then once more for each fault at each
@@ -17,15 +17,20 @@ import (
 func Sweep(t testing.TB, setup func() Case) (runs int) {
 	t.Helper()
 	s := &sweep{setup: setup, plans: plans{}}
-	if err := s.all(); err != nil {
-		t.Fatalf("sagatest: %v", err)
+	err := s.verdict()
+	var plain *Result
+	if s.plain != nil {
+		plain = s.plain.result
 	}
-	logWarnings(t, s.plain.Case)
-	if s.worst != nil {
-		t.Fatalf("sagatest: %v\n\n%s\n%d of %d runs failed. Repeat this one with sagatest.Run(t, c%s)",
-			s.worst.broken, s.worst.story, s.failures, s.runs, s.worst.arguments())
-	}
+	conclude(t, plain, err)
 	return s.runs
+}
+
+// TrySweep is [Sweep] for a program that is no Go test: it returns the failure, with its story.
+func TrySweep(setup func() Case) (runs int, err error) {
+	s := &sweep{setup: setup, plans: plans{}}
+	err = s.verdict()
+	return s.runs, err
 }
 
 type sweep struct {
@@ -34,6 +39,18 @@ type sweep struct {
 	// plain is the run with no fault, and worst the failure with the shortest story.
 	plain, worst   *run
 	runs, failures int
+}
+
+func (s *sweep) verdict() error {
+	if err := s.all(); err != nil || s.worst == nil {
+		return err
+	}
+	var arguments strings.Builder
+	for _, f := range s.worst.result.Faults {
+		fmt.Fprint(&arguments, ", ", f)
+	}
+	return fmt.Errorf("%w\n\n%s\n%d of %d runs failed. Repeat this one with sagatest.Run(t, c%s)",
+		s.worst.broken, s.worst.story, s.failures, s.runs, arguments.String())
 }
 
 // all stops short of two faults if one is enough.
@@ -74,8 +91,8 @@ func (s *sweep) try(faults ...Fault) (*run, error) {
 		return nil, err
 	}
 	// A saga that is stuck with no fault at all is the case's own business.
-	if r.result.Status == events.Stuck && s.plain != nil && s.plain.result.Status != events.Stuck {
-		r.fail("a retry does not finish the saga: %w", r.result.Err())
+	if stuck := r.stuck(); stuck != nil && s.plain != nil && s.plain.stuck() == nil {
+		r.fail("a retry does not finish the saga: %w", client.View(stuck.State).Err())
 	}
 	s.runs++
 	if r.check(); r.broken != nil {
@@ -84,15 +101,4 @@ func (s *sweep) try(faults ...Fault) (*run, error) {
 		}
 	}
 	return r, nil
-}
-
-// arguments returns the faults that struck, as the end of a call of Run.
-func (r *run) arguments() string {
-	var text strings.Builder
-	for _, f := range r.faults {
-		if r.struck[f] {
-			fmt.Fprint(&text, ", ", f)
-		}
-	}
-	return text.String()
 }
