@@ -54,8 +54,8 @@ func (t *Table) newForecast() *forecast {
 			f.waits[instance] += rank(!e.Granted)
 		}
 	}
-	// A circle needs a holder that waits.
-	if !slices.ContainsFunc(entries, func(e *Entry) bool { return e.Granted && f.waits[e.Instance] > 0 }) {
+	// A circle needs a saga that holds or is queued for one key, and waits for another.
+	if !slices.ContainsFunc(entries, func(e *Entry) bool { return f.waits[e.Instance] > rank(!e.Granted) }) {
 		return f
 	}
 	var free []string

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/sagajet/sagajet/internal/core/edition"
 )
@@ -42,11 +43,19 @@ type storedTable struct {
 	Entries []*Entry `json:"claims"`
 }
 
+// compressors are kept, since each takes a megabyte and a busy table is stored at every checkpoint.
+var compressors = sync.Pool{New: func() any {
+	zip, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return zip
+}}
+
 // Encode returns the head, and the values of its pages, which are stored first.
 func (t *Table) Encode() (head Head, pages [][]byte) {
 	var packed bytes.Buffer
-	zip, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid, and a buffer takes every write
-	_ = json.NewEncoder(zip).Encode(storedTable{t, t.Entries()})
+	zip := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(zip)
+	zip.Reset(&packed)
+	_ = json.NewEncoder(zip).Encode(storedTable{t, t.Entries()}) // a buffer takes every write
 	_ = zip.Close()
 	pages = slices.Collect(slices.Chunk(packed.Bytes(), pageBytes))
 	head, pages = Head{Format: format, Seq: t.Seq, Rest: pages[len(pages)-1]}, pages[:len(pages)-1]

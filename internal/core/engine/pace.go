@@ -45,6 +45,8 @@ type heldCommand struct {
 	machine.Message
 	expires events.Millis
 	forward bool
+	// followers go when it does.
+	followers []machine.Message
 }
 
 // noteApplied notes an input that the saga has applied.
@@ -66,11 +68,18 @@ func (e *Engine) paced(s *slot, applied []*Entry, messages []machine.Message) []
 	if status := s.record.Saga.Status; status != events.Running {
 		e.dropHeld(s, func(c heldCommand) bool { return c.forward || status == events.Abandoned })
 	}
+	var last *heldCommand // the message before, if it has been held
 	messages = slices.DeleteFunc(messages, func(m machine.Message) (held bool) {
-		if !strings.HasPrefix(m.Subject, e.commandPrefix) || e.takeRoom(s, m) {
-			return false
+		if m.Follows && last != nil {
+			last.followers, last = append(last.followers, m), nil
+			return true
 		}
-		return e.hold(s, m)
+		before := len(s.held)
+		held, last = strings.HasPrefix(m.Subject, e.commandPrefix) && !e.takeRoom(s, m) && e.hold(s, m), nil
+		if len(s.held) > before {
+			last = &s.held[before]
+		}
+		return held
 	})
 	if e.MaxSagaBytes > 0 && s.sagaBytes > e.MaxSagaBytes && s.record.Saga.Status == events.Running && !s.cancelSent {
 		s.cancelSent = true
@@ -110,7 +119,7 @@ func (e *Engine) hold(s *slot, m machine.Message) bool {
 		s.isHolding, e.holding = true, append(e.holding, s)
 	}
 	forward := event.Type == events.TypeCommand && !strings.Contains(event.Data.Step, "/undo")
-	s.held, e.heldBytes = append(s.held, heldCommand{m, event.Data.Expires, forward}), e.heldBytes+len(m.Body)
+	s.held, e.heldBytes = append(s.held, heldCommand{m, event.Data.Expires, forward, nil}), e.heldBytes+len(m.Body)
 	return true
 }
 
@@ -137,7 +146,7 @@ func (e *Engine) releaseHeld() {
 			}
 			goes := e.takeRoom(s, c.Message)
 			if goes {
-				ready = append(ready, c.Message)
+				ready = append(append(ready, c.Message), c.followers...)
 			}
 			return goes
 		})

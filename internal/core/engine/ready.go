@@ -89,7 +89,7 @@ func (e *Engine) deliveries(s *slot, r ready) (jobs []job) {
 		entry := s.queue[i]
 		if v.refusal != nil {
 			if answer, isAwaited := machine.Bounce(entry.input, v.refusal, e.address(s)); isAwaited {
-				jobs = append(jobs, e.sends([]machine.Message{answer})...)
+				jobs = append(jobs, e.send(answer))
 			} else if e.mayVanish(entry, v.refusal) {
 				v.parkFor = v.refusal.Message
 			}
@@ -102,21 +102,36 @@ func (e *Engine) deliveries(s *slot, r ready) (jobs []job) {
 	return jobs
 }
 
+// sends returns the jobs that send messages. The broker hears that a turn was used only once its command is stored: if it
+// heard sooner, commands that were held up would arrive together with those that it has let go since.
 func (e *Engine) sends(messages []machine.Message) []job {
-	jobs := make([]job, len(messages))
-	for i, m := range messages {
-		tries := 0
-		jobs[i] = func(done func(error)) {
-			// A command whose write timed out may have landed, so each further try needs room of its own.
-			tries++
-			if tries > 1 && strings.HasPrefix(m.Subject, e.commandPrefix) && !e.Journal.Reserve(len(m.Body)) {
-				done(errNoRoom)
-				return
+	jobs := make([]job, 0, len(messages))
+	for _, m := range messages {
+		if last := len(jobs) - 1; m.Follows && last >= 0 {
+			command := jobs[last]
+			jobs[last] = func(done func(error)) {
+				e.persist("sending a saga's messages", command, 0, func() {
+					e.persist("sending a saga's messages", e.send(m), 0, func() { done(nil) })
+				})
 			}
-			e.Journal.Send(m.Subject, m.Body, done)
+		} else {
+			jobs = append(jobs, e.send(m))
 		}
 	}
 	return jobs
+}
+
+func (e *Engine) send(m machine.Message) job {
+	tries := 0
+	return func(done func(error)) {
+		// A command whose write timed out may have landed, so each further try needs room of its own.
+		tries++
+		if tries > 1 && strings.HasPrefix(m.Subject, e.commandPrefix) && !e.Journal.Reserve(len(m.Body)) {
+			done(errNoRoom)
+			return
+		}
+		e.Journal.Send(m.Subject, m.Body, done)
+	}
 }
 
 // finishInputs lets the position pass the first n inputs of a saga's queue, and goes on to the rest.

@@ -98,7 +98,7 @@ func (e *Engine) fire() {
 		s.fired = true
 		t.fired++
 		saga := machine.State{ID: s.hint.Saga, Instance: s.hint.Instance, Due: s.hint.Due}
-		e.persist("firing a timer", e.sends([]machine.Message{saga.TimerMessage(e.address(s))})[0], 0, func() {})
+		e.persist("firing a timer", e.send(saga.TimerMessage(e.address(s))), 0, func() {})
 	}
 	e.setAlarm(now)
 }

@@ -121,14 +121,16 @@ func (t *turn) takeTurn(step *Step, ticket int) {
 		return // dropUnwantedClaims will see to it
 	}
 	c := step.call(phase)
-	t.touch(step)
-	if c.Queued != 0 {
-		if c.Deadline != 0 {
-			c.Deadline += t.now - c.Queued
-		}
-		c.Queued = 0
-		t.dispatch(step, phase)
+	if c.Queued == 0 {
+		t.ignore(step.Name, "it has had that turn")
+		return
 	}
+	t.touch(step)
+	if c.Deadline != 0 {
+		c.Deadline += t.now - c.Queued
+	}
+	c.Queued = 0
+	t.dispatch(step, phase)
 	if c.Sent != 0 {
 		t.tellBroker(broker.Used, ticket, step, phase)
 	}

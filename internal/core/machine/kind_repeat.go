@@ -65,7 +65,7 @@ func (t *turn) afterTurn(loop, last *Step) bool {
 		loop.TurnsSpent = loop.Next // so that a person's retry allows as many again
 		t.end(loop, Failed, &events.Error{Code: events.CodeRepeatExhausted, Message: fmt.Sprintf("until is still false after %d turns", loop.Next)})
 		t.escalate(loop)
-	case i >= 0 && steps[i].Void.active():
+	case i >= 0 && (steps[i].Void.active() || (steps[i].Child != nil && steps[i].Child.Status != events.Abandoned)):
 		return false
 	case i >= 0:
 		t.block(steps[i], "nobody knows whether it took effect, so the next turn could do it twice")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/edition"
+	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
 const (
@@ -161,9 +162,12 @@ func (t *turn) retryBlocked(op *events.Operation) bool {
 	t.Broken = nil
 	for _, step := range steps {
 		t.touch(step)
-		if step.Blocked {
+		switch {
+		case step.Blocked && step.DiscardedBy != 0:
+			t.inquireAgain(step)
+		case step.Blocked:
 			t.retryForward(step, op.Force)
-		} else {
+		default:
 			t.retryUndo(step, op.Force)
 		}
 	}
@@ -185,6 +189,14 @@ func (t *turn) retryForward(step *Step, force bool) {
 		t.Doubt, step.Void = 0, nil
 		step.Call.renew(force)
 		t.send(step, events.PhaseDo)
+	}
+}
+
+// inquireAgain is the retry of a discarded step that holds up a repeat. Its effect is not wanted, so it is not sent again.
+func (t *turn) inquireAgain(step *Step) {
+	step.Blocked = false
+	if step.node.Kind == plan.Do && step.Effect == UnknownEffect {
+		t.void(step)
 	}
 }
 
@@ -214,7 +226,7 @@ func (t *turn) skip(op *events.Operation) bool {
 		t.refuse(RefusedState, "saga %q has no step %.80q", t.ID, op.Step)
 	case step == nil:
 		t.refuse(RefusedState, "saga %q is %s, and stuck on no step: name an owed step to settle it", t.ID, t.Status)
-	case step.Blocked && !t.Abandoned:
+	case step.Blocked && step.DiscardedBy == 0 && !t.Abandoned:
 		t.skipForward(step, op)
 		return true
 	case len(op.Output) > 0:
@@ -240,6 +252,7 @@ func (t *turn) skipForward(step *Step, op *events.Operation) {
 // settle takes a person's word that a step's effect is accounted for.
 func (t *turn) settle(step *Step) {
 	step.Settled, step.WrittenOff = true, t.Forced
+	step.Blocked = step.Blocked && step.DiscardedBy == 0
 	step.Void.stop()
 	t.touch(step)
 	if u := step.Undo; u != nil {

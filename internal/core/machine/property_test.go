@@ -37,7 +37,7 @@ func TestRandomSagasKeepTheRulesAndSurviveStorage(t *testing.T) {
 		w := randomWorld(t, seed)
 		w.memoryOnly = seed%4 != 0
 		if err := w.run(); err != nil {
-			t.Fatalf("%s\n%s\n-seed %d -seeds 1: %v", encode(w.plan.Definition), strings.Join(w.log[max(len(w.log)-100, 0):], "\n"), seed, err)
+			t.Fatalf("%s\n%s\n-seed %d -seeds 1: %v", encode(w.plan.Definition), strings.Join(w.log[max(len(w.log)-300, 0):], "\n"), seed, err)
 		}
 		ends[w.Status]++
 	}

@@ -25,6 +25,8 @@ type Send struct {
 type Message struct {
 	Subject, ID string
 	Body        []byte
+	// Follows says that it tells of the command before it, and is to be sent only once that is stored.
+	Follows bool
 }
 
 // Address says where a saga's messages go.
@@ -54,16 +56,22 @@ func (s *State) Render(outbox []Send, to Address) []Message {
 			messages = append(messages, s.report(to))
 		case send.Step < 0 || send.Step >= len(s.Steps):
 		case send.Tell != "":
-			messages = append(messages, s.brokerMessage(send, to))
+			m := s.brokerMessage(send, to)
+			m.Follows = send.Tell == broker.Used && s.inFlight(send)
+			messages = append(messages, m)
 		case s.Steps[send.Step].Child != nil:
 			messages = append(messages, s.order(s.Steps[send.Step], send.Phase, to))
-		default:
-			if c := s.Steps[send.Step].call(send.Phase); c != nil && c.Sent != 0 {
-				messages = append(messages, s.command(s.Steps[send.Step], send.Phase, to))
-			}
+		case s.inFlight(send):
+			messages = append(messages, s.command(s.Steps[send.Step], send.Phase, to))
 		}
 	}
 	return messages
+}
+
+// inFlight reports whether the call that an entry of the outbox names still has a message out.
+func (s *State) inFlight(send Send) bool {
+	c := s.Steps[send.Step].call(send.Phase)
+	return c != nil && c.Sent != 0
 }
 
 // TimerMessage returns the timer that makes this saga look at the clock.

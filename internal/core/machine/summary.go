@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
 // summarize derives the saga's status, errors, debts and next timer from its steps.
@@ -140,7 +139,7 @@ func (s *State) owes(step *Step) bool {
 	case step.declined() && step.Effect == Happened && !step.needsUndo():
 		return false
 	case step.Status == Succeeded && step.DiscardedBy != 0:
-		return step.node.Undo != nil || (step.node.Kind == plan.Do && s.Lost(step))
+		return step.node.Undo != nil || (step.staysDone() && s.Lost(step))
 	}
 	unfinished := s.Steps[0].Status != Succeeded
 	if step.Status == Succeeded {

@@ -53,6 +53,8 @@ type Language struct {
 	Locks        bool
 	// Child names the saga that may be run as a child.
 	Child string
+	// Small aims at two to four steps.
+	Small bool
 }
 
 // Definition returns a saga that has no dealings with others. One in four keeps to the first edition.
@@ -63,6 +65,9 @@ func Definition(r *rand.Rand, name string) saga.Definition {
 // Definition returns a saga of up to about a dozen steps. The same source of numbers gives the same saga.
 func (l Language) Definition(r *rand.Rand, name string) saga.Definition {
 	g := &generator{Rand: r, Language: l, room: 2 + r.IntN(10)}
+	if l.Small {
+		g.room = 2 + g.room%3
+	}
 	d := saga.Definition{Name: name, Rollback: g.order()}
 	d.Defaults.Timeout, d.Defaults.Deadline = 5*time.Second, pick(r, 0, time.Minute, 10*time.Minute)
 	d.Defaults.Compensate = saga.Compensation{Timeout: 5 * time.Second, Deadline: 10 * time.Minute}

@@ -23,31 +23,30 @@ type definition struct {
 	plan *plan.Plan
 }
 
-func (d *definition) has(is func(*judge.Written) bool) bool {
+func (d *definition) count(is func(*judge.Written) bool) (steps int) {
 	for _, step := range d.Written {
 		if is(step) {
-			return true
+			steps++
 		}
 	}
-	return false
+	return steps
 }
 
 func (w *world) define(r *rand.Rand) {
 	w.catalog = catalog{map[string]*definition{}, map[string]*definition{}}
-	language := func(child string) randsaga.Language {
-		if w.together {
-			return randsaga.Language{Locks: true, Child: child}
-		}
-		return randsaga.Language{FirstEdition: r.IntN(3) == 0}
-	}
-	w.install(draw(r, "one", language("child"), func(s *judge.Written) bool { return !w.together || s.Saga != "" }))
-	w.install(draw(r, "two", language(""), func(s *judge.Written) bool { return !w.together || s.Lock != nil }))
+	one, two := randsaga.Language{FirstEdition: r.IntN(2) == 0}, randsaga.Language{}
 	if w.together {
-		w.install(draw(r, "child", language("grandchild"), nil))
-		w.install(draw(r, "grandchild", language(""), nil))
+		one, two = randsaga.Language{Locks: true, Child: "child"}, randsaga.Language{Locks: true}
+		w.install(draw(r, "one", one, 1, func(s *judge.Written) bool { return s.Saga != "" }))
+		w.install(draw(r, "two", two, 1+r.IntN(2), func(s *judge.Written) bool { return s.Lock != nil }))
+		w.install(draw(r, "child", randsaga.Language{Locks: true, Child: "grandchild"}, 0, nil))
+		w.install(draw(r, "grandchild", two, 0, nil))
+	} else {
+		w.install(draw(r, "one", one, 0, nil))
+		w.install(draw(r, "two", two, 1, rarities[r.IntN(len(rarities))]))
 	}
 	if w.dice.strikes(redefined) {
-		source := draw(r, "one", language("child"), nil)
+		source := draw(r, "one", one, 0, nil)
 		w.After(arrivals/2, func() {
 			version := w.install(source)
 			w.publish(nil, namespace.Defined(), encode(events.TypeDefined, events.Defined{Name: source.Name, Version: version}))
@@ -55,16 +54,24 @@ func (w *world) define(r *rand.Rand) {
 	}
 }
 
+// rarities are steps that a small definition seldom has by chance.
+var rarities = []func(*judge.Written) bool{
+	func(s *judge.Written) bool { return len(s.Race) > 0 },
+	func(s *judge.Written) bool { return len(s.Children()) > 0 && s.OnError.Then != "" },
+	func(s *judge.Written) bool {
+		return s.Repeat != nil && s.Repeat.Max > 1 && s.OnError.Then == saga.Continue && s.Retry.Attempts == 1
+	},
+	func(s *judge.Written) bool { return s.Repeat != nil && s.Repeat.Max > 1 && len(s.Children()) > 0 },
+	func(s *judge.Written) bool { return s.Await != nil && (s.Pivot || s.UndoneByEvent()) },
+}
+
 // draw prefers small definitions, in which faults meet as often and which cost far less. One in twelve has any size, if it
-// has no children. Needed, unless it is nil, holds for one of the steps.
-func draw(r *rand.Rand, name string, language randsaga.Language, needed func(*judge.Written) bool) saga.Definition {
-	most := 3 + r.IntN(2)
-	if r.IntN(12) == 0 && language.Child == "" {
-		most = events.MaxSteps
-	}
+// has no children. At least so many of its steps are of the needed sort.
+func draw(r *rand.Rand, name string, language randsaga.Language, atLeast int, needed func(*judge.Written) bool) saga.Definition {
+	language.Small = r.IntN(12) > 0 || language.Child != ""
 	for {
 		d := definition{Source: judge.Read(language.Definition(r, name))}
-		if d.Leaves > 0 && d.Leaves <= most && (needed == nil || d.has(needed)) {
+		if d.Leaves > 0 && (d.Leaves <= 4 || !language.Small) && (atLeast == 0 || d.count(needed) >= atLeast) {
 			return d.Definition
 		}
 	}

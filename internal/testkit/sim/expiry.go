@@ -127,7 +127,7 @@ func (t *trial) checkStanding(withFloor bool) {
 		if r, err := record.Load(entry.Value, entry.Revision, w.source()); standing != retention.Live || err != nil || r.LastSeq != t.final.LastSeq {
 			w.violate("kept", "%s is %s, and its record was not kept whole (%v)", t.id, t.final.Saga.Status, err)
 		}
-	case t.parent != nil && standing == retention.Live: // it goes in a later pass than its parent
+	case withFloor && t.parent != nil && standing == retention.Live: // it goes in a later pass than its parent
 		if head, err := record.ReadHead(entry.Value); err != nil || head.LastSeq != t.final.LastSeq {
 			w.violate("dropped", "%s has an older record again (%v)", t.id, err)
 		}

@@ -133,7 +133,7 @@ func (t *trial) plot() {
 }
 
 func (t *trial) waitsFor(signal string) bool {
-	return cmp.Or(t.definition(), t.w.catalog.current[t.name]).has(func(s *judge.Written) bool { return s.Wait == signal })
+	return cmp.Or(t.definition(), t.w.catalog.current[t.name]).count(func(s *judge.Written) bool { return s.Wait == signal }) > 0
 }
 
 // signalWaits sends the signals that the saga has a use for.
