@@ -33,7 +33,7 @@ func TestEveryKindOfStepIsInEveryTable(t *testing.T) {
 			compiled[node.Kind] = true
 		}
 	}
-	inLanguage := map[plan.Kind]bool{plan.Each: true}
+	inLanguage := map[plan.Kind]bool{plan.Each: true, plan.Repeat: true}
 	for _, kind := range schema.Defs.Step.OneOf {
 		inLanguage[kind.Required[0]] = true
 	}
