@@ -35,7 +35,7 @@ type compiler struct {
 	refs  []Ref
 	// edition is the lowest that has everything met so far.
 	edition int
-	// ruleBound says that a function is used which takes more under the second edition's rules.
+	// ruleBound says that something is used that takes more under the second edition's rules.
 	ruleBound bool
 	// inexact says that the result may hold a quotient that no decimal can show.
 	inexact bool
@@ -149,20 +149,23 @@ func (c *compiler) mapLiteral(m ast.MapExpr) node {
 		if optional[i] = entry.AsMapEntry().IsOptional(); optional[i] {
 			c.edition = edition.Second
 		}
+		if _, literal := stringLiteral(entry.AsMapEntry().Key()); !literal {
+			c.ruleBound = true
+		}
 		args = append(args, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
 	}
 	return c.apply(args, func(r *run, args []*Value) (*Value, error) {
 		fields := make(map[string]*Value, len(args)/2)
 		for i := 0; i < len(args); i += 2 {
-			if args[i].kind != kindString {
+			key, ok := keyText(args[i])
+			if !ok || args[i].kind != kindString && r.firstRules() {
 				return nil, fmt.Errorf("a map's key must be a string, not a %s", args[i].kind)
 			}
-			key := args[i].text()
 			if err := r.spendBytes(len(key)); err != nil {
 				return nil, err
 			}
 			if fields[key] != nil {
-				return nil, fmt.Errorf("the map has the key %.64q twice", key)
+				return nil, fmt.Errorf("the map has the key %.64q twice", strings.TrimPrefix(key, typedKey))
 			}
 			value, err := args[i+1].entry(optional[i/2])
 			if err != nil {
@@ -209,7 +212,7 @@ func (c *compiler) callee(call ast.CallExpr) (string, []ast.Expr) {
 	return name, append([]ast.Expr{call.Target()}, args...)
 }
 
-var namespaces = []string{"cel", "lists", "math", "optional", "strings"}
+var namespaces = []string{"cel", "ip", "lists", "math", "optional", "strings"}
 
 // specialForms are the functions that are not simply given the values of their arguments.
 var specialForms = []string{

@@ -36,6 +36,11 @@ var addedValues = [][2]string{
 	{`${input.tags.transformMap(k, v, k != "b", v * 2)}`, `{"a":2,"c":6}`}, {`${["a", "b"].transformList(i, v, v + string(i))}`, `["a0","b1"]`},
 	{`${[5, 1].exists(i, v, i == v)}`, `true`}, {`${cel.bind(n, input.price, [n, n * 2])}`, `[19.90,39.80]`},
 
+	{`${[{1: "one", true: "yes"}[1.0], 2 in {2: 0}, {3: 4}.transformList(k, v, k * v)]}`, `["one",true,[12]]`}, {`${[1].map(index, .index)}`, `[2]`},
+	{`${[type(input.name) == string, type(input.tags) == list, type(input.note) == null_type]}`, `[true,false,true]`},
+	{`${[math.greatest(1, input.price), math.round(-2.5), math.bitAnd(6, 3), math.bitShiftLeft(1, 4)]}`, `[19.90,-3,2,16]`},
+	{`${[cidr("10.0.0.0/8").containsIP("10.1.2.3"), ip("2001:DB8::1"), isIP(saga.id)]}`, `[true,"2001:db8::1",false]`},
+
 	{`${["2031-03-30T00:59:00Z", "2031-03-30T01:00:00Z"].map(t, timestamp(t).getHours("Europe/Berlin"))}`, `[1,3]`},
 	{`${[timestamp("2030-01-01T00:10:00+01:00").getFullYear(), timestamp(0).getMinutes("-00:30"), duration("2d").getHours()]}`, `[2029,30,48]`},
 }
@@ -75,6 +80,7 @@ func (firstRules) Edition() int { return edition.First }
 func TestWhatFailedUnderTheFirstRulesStillFailsThere(t *testing.T) {
 	for _, c := range [][3]string{
 		{`${timestamp(index)}`, `"1970-01-01T00:00:02Z"`, `timestamp: a string is needed, not a number`},
+		{`${{index: "two"}[2]}`, `"two"`, `a map's key must be a string, not a number`},
 		{`${duration("-" + string(index) + "s")}`, `"-2s"`, `duration: duration "-2s" is negative`},
 	} {
 		template := compiled(t, c[0])

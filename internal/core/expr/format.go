@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -139,8 +140,14 @@ func (r *run) appendShown(out []byte, v *Value) (_ []byte, err error) {
 	case kindList:
 		return r.appendEach(out, "[]", len(v.list()), func(i int) (string, *Value) { return "", v.list()[i] })
 	case kindMap:
+		shown := func(key string) string { return strings.TrimPrefix(key, typedKey) }
 		keys := v.object().keys()
-		return r.appendEach(out, "{}", len(keys), func(i int) (string, *Value) { return keys[i] + ": ", v.object().fields[keys[i]] })
+		if v.object().typed {
+			keys = slices.SortedStableFunc(slices.Values(keys), func(a, b string) int { return strings.Compare(shown(a), shown(b)) })
+		}
+		return r.appendEach(out, "{}", len(keys), func(i int) (string, *Value) {
+			return shown(keys[i]) + ": ", v.object().fields[keys[i]]
+		})
 	case kindDuration:
 		text, err = number{rat: big.NewRat(int64(v.duration()), int64(time.Second))}.format()
 		text += "s"

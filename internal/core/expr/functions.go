@@ -56,7 +56,7 @@ var functions = map[string]function{
 }
 
 // addedFunctions came with the second edition. Some give one of the first edition's functions a further argument.
-var addedFunctions = joined(mathFunctions, stringFunctions, collectionFunctions, optionalFunctions, timeFunctions())
+var addedFunctions = joined(mathFunctions, stringFunctions, collectionFunctions, optionalFunctions, networkFunctions, timeFunctions())
 
 func joined(tables ...map[string]function) map[string]function {
 	all := map[string]function{}

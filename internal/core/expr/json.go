@@ -108,6 +108,9 @@ func (r *run) appendList(dst []byte, items []*Value) (_ []byte, err error) {
 }
 
 func (r *run) appendMap(dst []byte, o *object) (_ []byte, err error) {
+	if o.typed {
+		return nil, errors.New("in a result, a map's key must be a string; string(x) converts")
+	}
 	dst = append(dst, '{')
 	for i, key := range o.keys() {
 		if i > 0 {

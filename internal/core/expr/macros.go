@@ -63,7 +63,7 @@ func (r *run) elements(v *Value, err error) ([]*Value, error) {
 	}
 	keys := make([]*Value, len(v.object().fields))
 	for i, key := range v.object().keys() {
-		keys[i] = stringValue(key)
+		keys[i] = keyValue(key)
 	}
 	return keys, r.spend(2 * len(keys))
 }
@@ -104,6 +104,8 @@ func (l loop) run(r *run, macro string) (*Value, error) {
 	return listValue(kept), nil
 }
 
+func (l loop) key(turn int) string { return l.over.object().keys()[turn] }
+
 // enter sets the variables for one turn.
 func (l loop) enter(r *run, turn int) error {
 	r.turns[len(r.turns)-1] = turn
@@ -116,8 +118,8 @@ func (l loop) enter(r *run, turn int) error {
 		r.locals[l.slot], r.locals[l.slot+1] = intValue(turn), item
 		return r.spend(numberCost)
 	}
-	r.locals[l.slot], r.locals[l.slot+1] = item, l.over.object().fields[item.text()]
-	return r.spendBytes(len(item.text()))
+	r.locals[l.slot], r.locals[l.slot+1] = item, l.over.object().fields[l.key(turn)]
+	return r.spendBytes(len(l.key(turn)))
 }
 
 // search looks for an item whose test gives decisive. Finding one outweighs an error in another.
@@ -168,10 +170,10 @@ func (l loop) collect(r *run, keep func(turn int, v *Value)) (err error) {
 
 func (l loop) transformMap(r *run) (*Value, error) {
 	if l.over.kind != kindMap {
-		return nil, errors.New("transformMap needs a map, since a key must be a string")
+		return nil, errors.New("transformMap needs a map; transformList takes a list")
 	}
 	fields := map[string]*Value{}
-	err := l.collect(r, func(turn int, v *Value) { fields[l.items[turn].text()] = v })
+	err := l.collect(r, func(turn int, v *Value) { fields[l.key(turn)] = v })
 	return mapValue(fields), cmp.Or(err, r.spend(12+2*len(fields)))
 }
 

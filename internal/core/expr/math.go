@@ -1,6 +1,9 @@
 package expr
 
 import (
+	"cmp"
+	"errors"
+	"math"
 	"math/big"
 	"slices"
 
@@ -16,6 +19,52 @@ var mathFunctions = map[string]function{
 	"div":   {"div(a, b)", 2, 2, div},
 	"floor": {"floor(x)", 1, 1, toWhole(floorOf)},
 	"ceil":  {"ceil(x)", 1, 1, toWhole(ceilOf)},
+
+	// CEL's math extension.
+	"math.greatest": {"math.greatest(a, b)", 1, math.MaxInt, extreme(1)},
+	"math.least":    {"math.least(a, b)", 1, math.MaxInt, extreme(-1)},
+	"math.abs":      {"math.abs(x)", 1, 1, abs},
+	"math.floor":    {"math.floor(x)", 1, 1, toWhole(floorOf)},
+	"math.ceil":     {"math.ceil(x)", 1, 1, toWhole(ceilOf)},
+	"math.trunc":    {"math.trunc(x)", 1, 1, toWhole(truncOf)},
+	"math.round":    {"math.round(x)", 1, 1, toWhole(func(x *big.Rat) *big.Int { return number{rat: x}.round(0).rat.Num() })},
+	"math.sign":     {"math.sign(x)", 1, 1, toWhole(func(x *big.Rat) *big.Int { return big.NewInt(int64(x.Sign())) })},
+	"math.isFinite": {"math.isFinite(x)", 1, 1, ofEveryNumber(true)},
+	"math.isInf":    {"math.isInf(x)", 1, 1, ofEveryNumber(false)},
+	"math.isNaN":    {"math.isNaN(x)", 1, 1, ofEveryNumber(false)},
+
+	"math.bitAnd":        {"math.bitAnd(a, b)", 2, 2, onBits(func(a, b int64) (int64, bool) { return a & b, true })},
+	"math.bitOr":         {"math.bitOr(a, b)", 2, 2, onBits(func(a, b int64) (int64, bool) { return a | b, true })},
+	"math.bitXor":        {"math.bitXor(a, b)", 2, 2, onBits(func(a, b int64) (int64, bool) { return a ^ b, true })},
+	"math.bitNot":        {"math.bitNot(a)", 1, 1, onBits(func(a, _ int64) (int64, bool) { return ^a, true })},
+	"math.bitShiftLeft":  {"math.bitShiftLeft(a, places)", 2, 2, onBits(func(a, b int64) (int64, bool) { return a << uint64(b), b >= 0 })},
+	"math.bitShiftRight": {"math.bitShiftRight(a, places)", 2, 2, onBits(func(a, b int64) (int64, bool) { return int64(uint64(a) >> uint64(b)), b >= 0 })},
+}
+
+// ofEveryNumber answers what is the same for all numbers here, since none is NaN or infinite.
+func ofEveryNumber(answer bool) func(*run, []*Value) (*Value, error) {
+	return func(r *run, args []*Value) (*Value, error) {
+		_, err := r.number(args[0])
+		return boolValue(answer), err
+	}
+}
+
+func onBits(f func(a, b int64) (result int64, ok bool)) func(*run, []*Value) (*Value, error) {
+	return func(r *run, args []*Value) (*Value, error) {
+		var operands [2]int64
+		for i, arg := range args {
+			n, err := r.number(arg)
+			if err != nil || !n.rat.IsInt() || !n.rat.Num().IsInt64() {
+				return nil, cmp.Or(err, errors.New("a whole number of 64 bits is needed"))
+			}
+			operands[i] = n.rat.Num().Int64()
+		}
+		result, ok := f(operands[0], operands[1])
+		if !ok {
+			return nil, errors.New("the shift is negative")
+		}
+		return r.whole(big.NewInt(result))
+	}
 }
 
 // floorOf relies on Div rounding down when the divisor is positive, as a denominator is.

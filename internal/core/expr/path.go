@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
@@ -18,6 +19,11 @@ var variables = []string{"input", "saga", "steps", "errors", "item", "index", "o
 
 // addedVariables came with the second edition.
 var addedVariables = []string{"now", "previous"}
+
+// typeNames let CEL's type(x) == string be written. Its int and double are left out, since one kind here is both.
+var typeNames = map[string]kind{
+	"bool": kindBool, "string": kindString, "list": kindList, "map": kindMap, "null_type": kindNull, "optional_type": kindOptional,
+}
 
 var identifier = regexp.MustCompile(`^[A-Za-z_]\w{0,63}$`)
 
@@ -114,7 +120,15 @@ func (c *compiler) path(e ast.Expr, lenient bool) node {
 func (r *run) index(v, key *Value) (*Value, error) {
 	switch {
 	case v.kind == kindMap && key.kind == kindString:
-		return v.object().fields[key.text()], r.spendBytes(len(key.text()))
+		name := key.text()
+		if v.object().folded {
+			name = strings.ToLower(name)
+		}
+		return v.object().fields[name], r.spendBytes(len(name))
+	case v.kind == kindMap && v.object().typed:
+		if name, ok := keyText(key); ok {
+			return v.object().fields[name], r.spend(numberCost)
+		}
 	case v.kind == kindList && key.kind == kindNumber:
 		i, err := r.integer(key)
 		if err != nil || i < 0 || i >= len(v.list()) {
@@ -129,6 +143,8 @@ func absence(what string, v, key *Value) error {
 	switch {
 	case v.kind == kindMap && key.kind == kindString:
 		return fmt.Errorf("%s has no field %.64q", what, key.text())
+	case v.kind == kindMap && v.object().typed:
+		return fmt.Errorf("%s has no such key", what)
 	case v.kind == kindList && key.kind == kindNumber:
 		return fmt.Errorf("the index is outside %s, which has %d items", what, len(v.list()))
 	case v.kind == kindNull && key.kind == kindString:
@@ -145,6 +161,13 @@ func (c *compiler) variable(ref Ref) node {
 		if local == name {
 			return func(r *run) (*Value, error) { return r.locals[i], r.spend(1) }
 		}
+	}
+	if k, isType := typeNames[name]; isType && !slices.Contains(c.names, name) {
+		c.edition = edition.Second
+		return constant(stringValue(k.String()))
+	}
+	if outer, rooted := strings.CutPrefix(name, "."); rooted { // as in CEL, .input is not a macro's variable
+		name, ref.Variable, c.edition = outer, outer, edition.Second
 	}
 	if slices.Contains(addedVariables, name) || slices.Contains(c.names, name) {
 		c.edition = edition.Second

@@ -10,23 +10,23 @@ import (
 
 const maxSourceBytes = 8 << 10
 
-// segment is a piece of a template's string: literal text, or the source of an expression.
-type segment struct {
-	text       string
-	expression bool
+// Segment is a piece of a template's string: literal text, or the source of an expression.
+type Segment struct {
+	Text       string
+	Expression bool
 }
 
-// split cuts a string at its ${…} expressions. "$${" stands for a literal "${".
-func split(s string) ([]segment, error) {
-	var segments []segment
+// Split cuts a string at its ${…} expressions. "$${" stands for a literal "${".
+func Split(s string) ([]Segment, error) {
+	var segments []Segment
 	for s != "" {
 		before, after, found := strings.Cut(s, "${")
 		if found && strings.HasSuffix(before, "$") {
-			segments, s = append(segments, segment{text: before + "{"}), after
+			segments, s = append(segments, Segment{Text: before + "{"}), after
 			continue
 		}
 		if before != "" {
-			segments = append(segments, segment{text: before})
+			segments = append(segments, Segment{Text: before})
 		}
 		if !found {
 			break
@@ -39,7 +39,7 @@ func split(s string) ([]segment, error) {
 		if end > maxSourceBytes {
 			return nil, &Error{Source: after, Err: fmt.Errorf("the expression is longer than %d KiB", maxSourceBytes>>10)}
 		}
-		segments, s = append(segments, segment{text: after[:end], expression: true}), after[end+1:]
+		segments, s = append(segments, Segment{Text: after[:end], Expression: true}), after[end+1:]
 	}
 	return segments, nil
 }

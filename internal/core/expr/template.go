@@ -134,26 +134,26 @@ func (t *Template) add(v *Value) error {
 }
 
 func (t *Template) addString(s string) error {
-	segments, err := split(s)
+	segments, err := Split(s)
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(segments, func(s segment) bool { return s.expression }) {
+	if !slices.ContainsFunc(segments, func(s Segment) bool { return s.Expression }) {
 		t.write(string(appendQuoted(nil, strings.ReplaceAll(s, "$${", "${"))))
 		return nil
 	}
 	text := make([]*expression, len(segments))
 	refsBefore, ruleBound := len(t.refs), false
 	for i, segment := range segments {
-		if !segment.expression {
-			text[i] = &expression{source: segment.text, eval: constant(stringValue(segment.text))}
+		if !segment.Expression {
+			text[i] = &expression{source: segment.Text, eval: constant(stringValue(segment.Text))}
 			continue
 		}
-		eval, c, err := compile(segment.text, t)
+		eval, c, err := compile(segment.Text, t)
 		if err != nil {
 			return err
 		}
-		text[i], t.refs, t.edition = &expression{source: segment.text, eval: eval}, append(t.refs, c.refs...), max(t.edition, c.edition)
+		text[i], t.refs, t.edition = &expression{source: segment.Text, eval: eval}, append(t.refs, c.refs...), max(t.edition, c.edition)
 		t.inexact, ruleBound = t.inexact || c.inexact, ruleBound || c.ruleBound
 	}
 	if ruleBound && len(t.refs) == refsBefore && failsInFirstEdition(text) {

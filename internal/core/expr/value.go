@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -42,6 +43,8 @@ type Value struct {
 type object struct {
 	fields map[string]*Value
 	sorted []string
+	// typed says that a key is a number or a bool. folded says that keys are in lower case, and found in any.
+	typed, folded bool
 }
 
 var (
@@ -60,6 +63,18 @@ func NewValue(raw json.RawMessage) *Value {
 
 // TimeValue returns a timestamp.
 func TimeValue(t time.Time) *Value { return &Value{kind: kindTimestamp, data: t} }
+
+// TextValue returns a string. Bytes that are not UTF-8 are replaced.
+func TextValue(s string) *Value { return stringValue(strings.ToValidUTF8(s, "\uFFFD")) }
+
+// HeaderValue returns a map of strings in which a key is found however it is capitalized.
+func HeaderValue(header map[string]string) *Value {
+	fields := make(map[string]*Value, len(header))
+	for name, text := range header {
+		fields[strings.ToLower(name)] = TextValue(text)
+	}
+	return &Value{kind: kindMap, data: &object{fields: fields, folded: true}}
+}
 
 // Raw returns the value as it was written.
 func (v *Value) Raw() json.RawMessage { return v.raw }
@@ -116,7 +131,37 @@ func stringValue(s string) *Value     { return &Value{kind: kindString, data: s}
 func listValue(items []*Value) *Value { return &Value{kind: kindList, data: items} }
 
 func mapValue(fields map[string]*Value) *Value {
-	return &Value{kind: kindMap, data: &object{fields: fields}}
+	o := &object{fields: fields}
+	for key := range fields {
+		o.typed = o.typed || strings.HasPrefix(key, typedKey)
+	}
+	return &Value{kind: kindMap, data: o}
+}
+
+// typedKey begins a map's key that is a whole number or a bool, as in a table to look things up in. No text begins so,
+// since it is not UTF-8.
+const typedKey = "\xff"
+
+func keyText(v *Value) (key string, ok bool) {
+	switch v.kind {
+	case kindString:
+		return v.text(), true
+	case kindBool:
+		return typedKey + string(v.raw), true
+	case kindNumber:
+		var free run
+		if n, err := free.number(v); err == nil && n.rat.IsInt() && n.rat.Num().IsInt64() {
+			return typedKey + n.rat.Num().String(), true
+		}
+	}
+	return "", false
+}
+
+func keyValue(key string) *Value {
+	if raw, typed := strings.CutPrefix(key, typedKey); typed {
+		return written([]byte(raw))
+	}
+	return stringValue(key)
 }
 
 func (v *Value) isTrue() bool            { return v.raw[0] == 't' }
