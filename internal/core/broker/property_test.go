@@ -253,3 +253,16 @@ func TestTicketsKeepTheirLimitsAndTheirOrderAndAllAreServed(t *testing.T) {
 		return nil
 	})
 }
+
+func TestACircleThroughTwoQueuesIsReportedThoughNoHolderWaits(t *testing.T) {
+	table := broker.NewTable()
+	for i, ask := range []string{"holder x", "holder y", "a x", "b y", "a y", "b x"} {
+		name, key, _ := strings.Cut(ask, " ")
+		claim := broker.Claim{Saga: name, Instance: name, ID: i, Keys: []broker.Key{{Name: key, Permits: 1}}}
+		table.Apply(&broker.Input{Message: &broker.Message{Verb: broker.Ask, Claim: claim}}, table.Seq+1, 1)
+	}
+	replies := table.Apply(&broker.Input{Message: &broker.Message{Verb: broker.Tick}}, table.Seq+1, table.Due())
+	if len(replies) != 1 || replies[0].Saga != "b" || replies[0].Deadlock == "" {
+		t.Errorf("got %v, want a deadlock for b", replies)
+	}
+}

@@ -14,7 +14,7 @@ func (t *turn) stop(step *Step, why *events.Error, undoing bool) {
 	case step.Closed && !running && !step.Blocked:
 		return
 	case running && !step.kind.stoppable(step):
-		step.Stopped = !t.RollingBack
+		step.Stopped = !t.RollingBack || step.node.AfterFailure
 		t.touch(step)
 		return
 	case running && step.node.Group():

@@ -110,7 +110,7 @@ func (t *trial) auditRelock(s *machine.State) {
 			continue
 		}
 		for _, had := range t.claims {
-			if len(had.Keys) == 0 || had.dropped || had.granted == 0 || had.Undoing {
+			if len(had.Keys) == 0 || had.dropped || had.Undoing || s.Step(had.Step).Status != machine.Succeeded {
 				continue
 			}
 			t.w.reach("locks: an undone saga takes its keys again")
