@@ -53,8 +53,11 @@ type part interface {
 func Start(ctx context.Context, js jetstream.JetStream, config Config, sagas ...Declared) (*App, error) {
 	own := config.Coordinator
 	own.Namespace, own.Logger = cmp.Or(config.Namespace, own.Namespace), cmp.Or(own.Logger, config.Logger)
-	own.CreateStreams, own.Definitions = own.CreateStreams || config.CreateStreams, slices.Clone(own.Definitions)
+	own.CreateStreams, own.Definitions = own.CreateStreams || config.CreateStreams, nil
 	var all []Declared
+	for _, definition := range config.Coordinator.Definitions {
+		all = append(all, From[any, any](definition))
+	}
 	for _, s := range sagas {
 		all = including(all, s)
 	}

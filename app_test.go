@@ -226,9 +226,16 @@ func TestStartLogsWarnings(t *testing.T) {
 	a := &sagajet.Service{Name: "a"}
 	var logged strings.Builder
 	s := sagajet.Define("s", func(f *flow, in text) text { return sagajet.Do(f, a, oneWay, sagajet.Do(f, a, oneWay, in)) })
-	app := start(t, natstest.Server(t).JetStream(), sagajet.Config{Logger: slog.New(slog.NewTextHandler(&logged, nil))}, s)
-	if err := app.Close(); err != nil || !strings.Contains(logged.String(), "step shout: it has no compensation") {
-		t.Errorf("%v, and the log is %s", err, logged.String())
+	parent := sagajet.Define("parent", func(f *flow, in text) text { return sagajet.Child(f, s, in) })
+	config := sagajet.Config{Logger: slog.New(slog.NewTextHandler(&logged, nil))}
+	config.Coordinator.Definitions = []saga.Definition{{Name: "plain", Steps: []saga.Step{{Name: "x", Do: "a.x"}, {Name: "y", Do: "a.y"}}}}
+	if err := start(t, natstest.Server(t).JetStream(), config, parent).Close(); err != nil {
+		t.Fatal(err)
+	}
+	for _, step := range []string{"shout", "x"} {
+		if !strings.Contains(logged.String(), "step "+step+": it has no compensation") {
+			t.Errorf("the log has no warning for %s: %s", step, logged.String())
+		}
 	}
 }
 

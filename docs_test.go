@@ -16,14 +16,16 @@ func TestThePagesQuoteCodeThatRuns(t *testing.T) {
 		return string(data)
 	}
 	words := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	for page, source := range map[string]string{"docs/go.md": "example_test.go", "README.md": "examples/transfer/main.go"} {
+	for page, source := range map[string]string{
+		"docs/go.md": read("example_test.go") + read("example_language_test.go"), "README.md": read("examples/transfer/main.go"),
+	} {
 		snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(page), -1)
 		if len(snippets) == 0 {
 			t.Errorf("%s has no snippets", page)
 		}
 		for _, snippet := range snippets {
-			if !strings.Contains(words(read(source)), words(snippet[1])) {
-				t.Errorf("this is in %s, and not in %s:\n%s", page, source, snippet[1])
+			if !strings.Contains(words(source), words(snippet[1])) {
+				t.Errorf("this is in %s, and in no code that runs:\n%s", page, snippet[1])
 			}
 		}
 	}

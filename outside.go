@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/saga"
 )
 
@@ -77,4 +78,17 @@ func Await[T any](f *Flow, _ Completion[T], options ...Option) Value[T] {
 		}
 	}
 	return Value[T]{f.outputOf(step.Name)}
+}
+
+// Send completes a step. Its handler knows the saga's id and the step's name, as call.SagaID and call.Step, and an event
+// has them as its attributes sagaid and sagastep. A repeat is harmless.
+func (Completion[T]) Send(ctx context.Context, c *client.Client, id, step string, data T) error {
+	_, err := c.Complete(ctx, client.CompleteRequest{ID: id, Step: step, Output: data})
+	return err
+}
+
+// Decline fails a step that awaits. After a success, that is a client.ErrConflict.
+func (Completion[T]) Decline(ctx context.Context, c *client.Client, id, step string, reason events.Error) error {
+	_, err := c.Complete(ctx, client.CompleteRequest{ID: id, Step: step, Error: &reason})
+	return err
 }

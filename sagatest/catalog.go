@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -58,7 +59,7 @@ func withChildren(root saga.Definition, file []saga.Definition) sagajet.Declared
 	return p
 }
 
-// plans are compiled once for all the runs of a sweep. They are kept by version.
+// plans are compiled once for all the runs of a sweep. They are kept by name.
 type plans map[string]*plan.Plan
 
 // catalog is the sagas that a case can run.
@@ -81,12 +82,16 @@ func newCatalog(c Case, compiled plans) (catalog, error) {
 	found := catalog{byName: map[string]*plan.Plan{}}
 	for _, d := range all {
 		warnings := d.Warnings()
-		p, err := compiled.of(d)
+		definition, err := d.Definition()
 		if err != nil {
 			return catalog{}, err
 		}
-		if found.byName[p.Name] != nil {
+		if found.byName[definition.Name] != nil {
 			continue
+		}
+		p, err := compiled.of(definition)
+		if err != nil {
+			return catalog{}, err
 		}
 		found.root, found.byName[p.Name], found.declared = cmp.Or(found.root, p), p, append(found.declared, d)
 		for _, w := range warnings {
@@ -97,16 +102,11 @@ func newCatalog(c Case, compiled plans) (catalog, error) {
 	return found, nil
 }
 
-func (all plans) of(d sagajet.Declared) (*plan.Plan, error) {
-	definition, err := d.Definition()
-	if err != nil {
-		return nil, err
+func (all plans) of(definition saga.Definition) (_ *plan.Plan, err error) {
+	if p := all[definition.Name]; p == nil || !reflect.DeepEqual(p.Definition, definition) {
+		all[definition.Name], err = plan.Compile(definition)
 	}
-	version := definition.Version()
-	if all[version] == nil {
-		all[version], err = plan.Compile(definition)
-	}
-	return all[version], err
+	return all[definition.Name], err
 }
 
 // services returns those of all the sagas. Where several sagas use one, it has the actions of all.

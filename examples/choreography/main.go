@@ -1,5 +1,5 @@
-// Choreography has no caller. An order's event starts one saga, whose outcome starts another, and a plain subscriber
-// follows how they end.
+// Choreography has no caller and no handlers. Its services only publish and subscribe: an order's event starts a saga,
+// whose steps are events that the services answer, and whose compensations are events too.
 package main
 
 import (
@@ -15,38 +15,11 @@ import (
 	"github.com/sagajet/sagajet/bus"
 	"github.com/sagajet/sagajet/bus/embedded"
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/saga"
 )
 
 //go:embed sagas.yaml
 var source []byte
-
-var shop = &sagajet.Service{Name: "shop", Actions: []participant.Handler{
-	participant.Action[int, any]{
-		Name: "charge", UndoName: "refund",
-		Do: func(_ context.Context, call participant.Call[int]) (any, error) {
-			if call.Input == 2 {
-				return nil, participant.Decline("card_expired", "the card for order 2 has expired")
-			}
-			fmt.Println("charge order", call.Input)
-			return nil, nil
-		},
-		Undo: func(_ context.Context, call participant.UndoCall[int, any]) (bool, error) {
-			fmt.Println("refund order", call.Input)
-			return true, nil
-		},
-	},
-	printer("dispatch", "dispatch order"),
-	printer("apologize", "apologize:"),
-}}
-
-func printer(name, words string) participant.Handler {
-	return participant.Action[any, any]{Name: name, Do: func(_ context.Context, call participant.Call[any]) (any, error) {
-		fmt.Println(words, call.Input)
-		return nil, nil
-	}}
-}
 
 func main() {
 	if err := run(context.Background()); err != nil {
@@ -61,7 +34,7 @@ func run(ctx context.Context) error {
 	}
 	var sagas []sagajet.Declared
 	for _, d := range definitions {
-		sagas = append(sagas, sagajet.From[any, any](d, shop))
+		sagas = append(sagas, sagajet.From[any, any](d))
 	}
 	server, err := embedded.Start(embedded.Config{})
 	if err != nil {
@@ -75,41 +48,71 @@ func run(ctx context.Context) error {
 	}
 	defer app.Close()
 
-	// From here on its events are kept for it, though it reads them only later.
-	dashboard, err := bus.Subscribe(ctx, js, bus.Subscription{Name: "dashboard", Subject: events.Namespace("").Lifecycle("*", "*")})
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	news := &newsroom{js: js, lines: make(chan string), stop: stop}
+	err = news.follow(ctx, "dashboard", events.Namespace("").Lifecycle("order", "*"), dashboard)
+	for _, s := range services {
+		err = errors.Join(err, news.follow(ctx, s.name, s.name+".requests", func(ctx context.Context, request bus.Event) (string, error) {
+			return s.serve(ctx, js, request)
+		}))
+	}
+	for order := 1; order <= 2; order++ {
+		err = errors.Join(err, publish(ctx, js, "shop.orders", "shop.order.placed", message{Order: order}))
+	}
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(placeOrder(ctx, js, 1), placeOrder(ctx, js, 2)); err != nil {
-		return err
-	}
-	return follow(ctx, dashboard, 4)
+	return news.print(ctx, 9)
 }
 
-func placeOrder(ctx context.Context, js jetstream.JetStream, number int) error {
-	event, err := bus.NewEvent("/shop", "shop.order.placed", map[string]int{"order": number})
+func dashboard(_ context.Context, event bus.Event) (string, error) {
+	var change events.Lifecycle
+	err := event.DataAs(&change)
+	return fmt.Sprint("dashboard: ", change.Saga, " is ", change.Status), err
+}
+
+// newsroom runs subscribers, and prints what they report.
+type newsroom struct {
+	js    jetstream.JetStream
+	lines chan string
+	stop  context.CancelCauseFunc
+}
+
+// follow returns once the subject's events are kept for the subscriber.
+func (n *newsroom) follow(ctx context.Context, name, subject string, handle func(context.Context, bus.Event) (string, error)) error {
+	subscriber, err := bus.Subscribe(ctx, n.js, bus.Subscription{Name: name, Subject: subject})
 	if err != nil {
 		return err
 	}
-	return bus.Publish(ctx, js, "shop.orders", event)
-}
-
-// follow prints how sagas end, until so many have.
-func follow(ctx context.Context, dashboard *bus.Subscriber, sagas int) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	seen := map[string]bool{} // an event may come twice
-	return dashboard.Run(ctx, func(_ context.Context, event bus.Event) error {
-		var change events.Lifecycle
-		if err := event.DataAs(&change); err != nil {
-			return err
-		}
-		if change.Status.Ended() && !seen[change.Saga] {
-			fmt.Println("dashboard:", change.Saga, "is", change.Status)
-			if seen[change.Saga] = true; len(seen) == sagas {
-				stop()
+	go func() {
+		n.stop(subscriber.Run(ctx, func(handling context.Context, event bus.Event) error {
+			line, err := handle(handling, event)
+			if err != nil {
+				return err
 			}
+			select {
+			case n.lines <- line:
+			case <-ctx.Done():
+			}
+			return nil
+		}))
+	}()
+	return nil
+}
+
+// print returns after so many different lines. An event may come twice.
+func (n *newsroom) print(ctx context.Context, lines int) error {
+	for seen := map[string]bool{}; len(seen) < lines; {
+		select {
+		case line := <-n.lines:
+			if !seen[line] {
+				fmt.Println(line)
+			}
+			seen[line] = true
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
-		return nil
-	})
+	}
+	return nil
 }
