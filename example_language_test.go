@@ -216,7 +216,7 @@ func ExampleChild() {
 	show(sagatest.Case{Saga: weekly}, sagatest.TimedOut("emit"))
 	// Output:
 	// completed ["a room in Oslo"] [hotels.book]
-	// compensated timeout [hotels.book hotels.cancel]
+	// compensated deadline_exceeded [hotels.book hotels.cancel]
 }
 
 func ExampleFlow_Lock() {

@@ -27,7 +27,7 @@ func (v *validator) trigger(at place, t Trigger) {
 	event := sight{event: true}
 	if t.ID == "" && t.Cron == "" {
 		v.mistake(at.to("id"), `add one like id: "order-${event.data.order}"`, "id is missing")
-	} else if id := v.text(at.to("id"), t.ID, event); id != nil && len(id.Refs()) == 0 && t.Start {
+	} else if id := v.text(at.to("id"), t.ID, event); id != nil && t.ID != "" && len(id.Refs()) == 0 && t.Start {
 		v.warn(at.to("id"), "take it from the event, as in ${event.id}", "id is the same for every event, so only the first starts a saga")
 	}
 	v.condition(at.to("when"), t.When, event)
