@@ -71,3 +71,18 @@ func CheckPayload(what string, payload []byte) error {
 	}
 	return nil
 }
+
+// CheckCompletion holds a completion to the limits.
+func CheckCompletion(c *Completion) error {
+	switch {
+	case c.Step == "" || len(c.Step) > MaxIDBytes || !utf8.ValidString(c.Step):
+		return fmt.Errorf("a completion must name its step, in up to %d bytes of UTF-8", MaxIDBytes)
+	case c.Error != nil && len(c.Output) > 0:
+		return errors.New("a completion has an output or an error, not both")
+	case c.Error != nil && len(c.Error.Code)+len(c.Error.Message)+len(c.Error.Details) > MaxPayloadBytes:
+		return fmt.Errorf("%w: the error has more than %d KiB", ErrLimit, MaxPayloadBytes>>10)
+	case c.Error != nil:
+		return CheckPayload("the error's details", c.Error.Details)
+	}
+	return CheckPayload("the output", c.Output)
+}

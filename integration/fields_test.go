@@ -26,6 +26,7 @@ var formatPackages = map[string]string{
 	"client": "client", "events": "events", "httpapi": "httpapi", "replay": "replay", "saga": "saga",
 	"internal/core/broker": "internal/broker", "internal/core/guard": "internal/guard", "internal/core/machine": "internal/machine", "internal/core/record": "internal/record",
 	"internal/nats/store": "internal/store", "internal/ops/access": "internal/access", "internal/ops/doctor": "internal/doctor",
+	"internal/nats/trigger": "internal/trigger", "internal/ops/report": "internal/report",
 	"internal/testkit/bank": "internal/bank",
 }
 
@@ -54,7 +55,7 @@ func definitionKeys(t *testing.T) map[string]bool {
 		for _, part := range strings.Split(pointer, "/")[1:] {
 			at = at[part].(map[string]any)
 		}
-		if forms, ok := at["anyOf"].([]any); ok {
+		if forms, ok := at["anyOf"].([]any); ok && at["properties"] == nil {
 			at = forms[len(forms)-1].(map[string]any)
 		}
 		for key := range at["properties"].(map[string]any) {

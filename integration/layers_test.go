@@ -21,6 +21,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"events":                append(above("bus", "participant", "saga", "client", "coordinator", "internal/nats/jet"), cel, nats),
 		"bus":                   append(above("participant", "saga", "client", "coordinator"), cel),
 		"participant":           append(above("saga", "client", "coordinator"), cel),
+		"participant/outbox":    append(above("saga", "client", "coordinator"), cel),
 		"bridge":                append(above("saga", "client", "coordinator"), cel),
 		"saga":                  append(above("client", "coordinator", "internal/nats/jet"), nats),
 		"internal/core/machine": append(above("client", "coordinator", "internal/nats/jet", "internal/core/record"), nats),

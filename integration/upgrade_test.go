@@ -59,9 +59,11 @@ func TestAnInstallationOfTheFirstReleaseIsUpgradedUnderLoad(t *testing.T) {
 	must(t, err)
 	defer ledger.Close()
 	proctest.Start(t, "banks", nil, filepath.Join(bin, "sim-bank"), "--banks-only", "-s", site.URL, "--db", database, "--faults", "mild", "--seed", "1").Await("the banks are open")
-	load := startTraffic(site, ledger, faults, 60)
-	_, err = site.Client.Define(site.Ctx, client.DefineRequest{Definitions: sagarun.Parse(t, `{name: nap, steps: [{name: nap, sleep: 1ms}]}`)})
+	transfer, err := bank.Definitions()
 	must(t, err)
+	_, err = site.Client.Define(site.Ctx, client.DefineRequest{Definitions: append(transfer, sagarun.Parse(t, `{name: nap, steps: [{name: nap, sleep: 1ms}]}`)...)})
+	must(t, err)
+	load := startTraffic(site, ledger, faults, 60)
 	useOlderClient := func() {
 		for _, args := range [][]string{{"start", "nap", "--wait"}, {"ls", "--name", "nap"}} {
 			if out, code := run(old, args...); code != 0 || !strings.Contains(out, "completed") {

@@ -8,7 +8,6 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/nats/request"
 )
 
 // SignalRequest carries data to a saga's wait step. It is tried for ten minutes if the saga has not started, and is
@@ -26,10 +25,17 @@ type SignalRequest struct {
 func (o *Outbox[Tx]) Signal(ctx context.Context, tx Tx, s SignalRequest) error {
 	data, err := payload("the signal's data", s.Data)
 	signal := &events.Signal{Saga: s.ID, Signal: s.Signal, Data: data, ID: s.SignalID}
-	if err = cmp.Or(err, (&request.Request{Signal: signal}).Check()); err != nil {
+	if err = cmp.Or(err, events.CheckID(s.ID), events.CheckSignal(s.Signal, data), checkSignalID(s.SignalID)); err != nil {
 		return fmt.Errorf("outbox: %w", err)
 	}
 	return appendEvent(ctx, o, tx, o.early(), &events.Event[*events.Signal]{ID: nuid.Next(), Source: defaultSource, Type: events.TypeSignal, Data: signal})
+}
+
+func checkSignalID(id string) error {
+	if len(id) > maxTextBytes {
+		return fmt.Errorf("%w: a signal's id may take %d bytes", events.ErrLimit, maxTextBytes)
+	}
+	return nil
 }
 
 // CompleteRequest settles a step that awaits. It is tried and parked as a signal is.
@@ -48,7 +54,7 @@ func (o *Outbox[Tx]) Complete(ctx context.Context, tx Tx, c CompleteRequest) (er
 	if c.Output != nil {
 		completion.Output, err = payload("the output", c.Output)
 	}
-	if err = cmp.Or(err, (&request.Request{Completion: completion}).Check()); err != nil {
+	if err = cmp.Or(err, events.CheckID(c.ID), events.CheckCompletion(completion)); err != nil {
 		return fmt.Errorf("outbox: %w", err)
 	}
 	return appendEvent(ctx, o, tx, o.early(), &events.Event[*events.Completion]{

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-	"unicode/utf8"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
@@ -54,7 +53,7 @@ func (r *Request) Check() error {
 	case r.Signal != nil && len(r.Signal.ID) > maxNoteBytes:
 		return fmt.Errorf("%w: a signal's id may take %d KiB", events.ErrLimit, maxNoteBytes>>10)
 	case r.Completion != nil:
-		return cmp.Or(events.CheckID(r.Completion.Saga), checkCompletion(r.Completion))
+		return cmp.Or(events.CheckID(r.Completion.Saga), events.CheckCompletion(r.Completion))
 	case r.Signal != nil:
 		return cmp.Or(events.CheckID(r.Signal.Saga), events.CheckSignal(r.Signal.Signal, r.Signal.Data))
 	case r.Result != nil:
@@ -65,20 +64,6 @@ func (r *Request) Check() error {
 		return fmt.Errorf("%w: who acted and why may take %d KiB", events.ErrLimit, maxNoteBytes>>10)
 	}
 	return cmp.Or(events.CheckID(r.Operation.Saga), events.CheckPayload("the output", r.Operation.Output))
-}
-
-func checkCompletion(c *events.Completion) error {
-	switch {
-	case c.Step == "" || len(c.Step) > events.MaxIDBytes || !utf8.ValidString(c.Step):
-		return fmt.Errorf("a completion must name its step, in up to %d bytes of UTF-8", events.MaxIDBytes)
-	case c.Error != nil && len(c.Output) > 0:
-		return errors.New("a completion has an output or an error, not both")
-	case c.Error != nil && len(c.Error.Code)+len(c.Error.Message)+len(c.Error.Details) > events.MaxPayloadBytes:
-		return fmt.Errorf("%w: the error has more than %d KiB", events.ErrLimit, events.MaxPayloadBytes>>10)
-	case c.Error != nil:
-		return events.CheckPayload("the error's details", c.Error.Details)
-	}
-	return events.CheckPayload("the output", c.Output)
 }
 
 // addressed returns the request's subject, type and data, with the token to notify.
