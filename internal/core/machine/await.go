@@ -95,7 +95,7 @@ func (t *turn) checkWaiver(step *Step) error {
 
 // openWait makes a step that has been accepted wait for its completion, unless that is not needed or has come.
 func (t *turn) openWait(step *Step) {
-	step.Status, step.Error, step.Ended, step.Blocked, step.Inquiring = Running, nil, 0, false, false
+	step.reopen()
 	if t.Doubt == step.Index {
 		t.Doubt = 0
 	}

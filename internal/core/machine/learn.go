@@ -39,7 +39,9 @@ func (t *turn) resolveUndecided() {
 		case step.Inquiring && !step.Void.active():
 			step.Inquiring = false
 			t.touch(step)
-			t.recoverFrom(step)
+			if !step.Closed {
+				t.recoverFrom(step)
+			}
 		case step.Blocked && step.Closed && !step.outcomeUnknown(): // it held up a repeat's next turn
 			step.Blocked = false
 			t.touch(step)

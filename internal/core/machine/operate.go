@@ -67,7 +67,7 @@ func (t *turn) cancel(force bool, reason string) bool {
 	case t.Abandoned || t.Steps[0].Status == Succeeded:
 		t.refuse(RefusedState, "saga %q is %s, and cannot be cancelled", t.ID, t.Status)
 		return false
-	case t.Pivoted:
+	case t.Pivoted || slices.ContainsFunc(t.live, func(s *Step) bool { return s.node.Pivot && s.Status == Running && s.completed() }):
 		t.refuse(RefusedState, "saga %q is past its pivot, so it only goes forward", t.ID)
 		return false
 	case t.Failed && !pivotRuledOut:
@@ -175,7 +175,7 @@ func (t *turn) retryBlocked(op *events.Operation) bool {
 }
 
 func (t *turn) retryForward(step *Step, force bool) {
-	step.Status, step.Blocked, step.Error, step.Ended = Running, false, nil, 0
+	step.reopen()
 	if step.Await != nil {
 		step.Await.Declined = nil
 	}
@@ -189,6 +189,14 @@ func (t *turn) retryForward(step *Step, force bool) {
 		t.Doubt, step.Void = 0, nil
 		step.Call.renew(force)
 		t.send(step, events.PhaseDo)
+	}
+}
+
+// reopen makes a step that has failed run again. One that its group has gone past keeps the error that was handled.
+func (s *Step) reopen() {
+	s.Status, s.Ended, s.Blocked, s.Inquiring = Running, 0, false, false
+	if !s.Closed {
+		s.Error = nil
 	}
 }
 

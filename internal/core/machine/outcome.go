@@ -65,11 +65,19 @@ func (t *turn) succeed(step *Step, output json.RawMessage) {
 
 // fail ends a running step with an error of its own.
 func (t *turn) fail(step *Step, status StepStatus, failure *events.Error) {
+	earlier := step.Error
 	t.end(step, status, failure)
 	switch {
-	case t.stopped(step) || step.Closed:
+	case t.stopped(step):
 		t.voidIfUnknown(step)
 		t.close(step)
+	case step.Closed:
+		// A person's retry has only tried to settle a turn that is over, so it is too late for an error that fails it.
+		if earlier != nil && !step.node.Handles(step.Error.Code) {
+			step.Error = earlier
+		}
+		t.voidIfUnknown(step)
+		step.Inquiring = step.Void.active()
 	case step.node.Pivot && !t.Pivoted && step.outcomeUnknown():
 		t.Doubt = step.Index
 		if step.Effect == UnknownEffect {

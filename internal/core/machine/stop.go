@@ -11,7 +11,7 @@ import (
 func (t *turn) stop(step *Step, why *events.Error, undoing bool) {
 	running := step.Status == Running
 	switch {
-	case step.Closed && !running && !step.Blocked:
+	case step.Closed && !running && !step.Blocked && !step.Inquiring:
 		return
 	case running && !step.kind.stoppable(step):
 		step.Stopped = !t.RollingBack || step.node.AfterFailure
