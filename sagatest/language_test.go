@@ -268,3 +268,33 @@ steps: [{name: first, lock: "${input[0]}"}, {name: second, lock: "${input[1]}"}]
 		t.Error(r.Story())
 	}
 }
+
+// Each construct that discards or repeats steps has its own way to lose a late charge.
+func TestASweepPassesRacesFallbacksAndRepeats(t *testing.T) {
+	const (
+		charge = "do: shop.charge, compensate: shop.refund"
+		await  = "do: shop.start, await: {timeout: 1h}, compensate: shop.stop"
+	)
+	for name, steps := range map[string]string{
+		"race":     `{name: r, race: [{name: pay, ` + await + `}, {name: slow, steps: [{name: nap, sleep: 10m}, {name: other, ` + charge + `}]}]}`,
+		"fallback": `{name: g, on_error: undo, steps: [{name: pay, ` + await + `}]}, {name: other, when: "${has(errors.g)}", ` + charge + `}`,
+		"repeat":   `{name: pay, repeat: {until: "${has(steps.pay)}", max: 2, delay: 1d}, on_error: undo, ` + await + `}`,
+		"dunning":  `{name: pay, repeat: {until: "${has(steps.pay)}", max: 2, delay: 1d}, on_error: continue, ` + await + `}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			saga := load(t, "name: s\nsteps: ["+steps+", {name: ship, do: shop.ship, compensate: none}]")
+			sagatest.Sweep(t, func() sagatest.Case {
+				c := webhook(saga, soundRefund)
+				check := c.Check
+				c.Check = func(r *sagatest.Result) error {
+					if name == "dunning" && len(r.Owed) > 0 {
+						return nil // on_error: continue undoes nothing, so a late charge of a failed turn is owed
+					}
+					return check(r)
+				}
+				return c
+			})
+		})
+	}
+}

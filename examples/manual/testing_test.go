@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sagajet/sagajet"
 	"github.com/sagajet/sagajet/events"
@@ -62,6 +63,31 @@ func TestAFailedRefundIsOwed(t *testing.T) {
 	r := sagatest.Run(t, c, sagatest.Declined("ship"), sagatest.UndoFailed("charge"))
 	// r.Status is stuck, and r.Owed is [charge]
 	if r.Status != events.Stuck || !slices.Equal(r.Owed, []string{"charge"}) {
+		t.Error(r.Story())
+	}
+}
+
+func TestAWebhookAndAnApprovalComeAtTheirTimes(t *testing.T) {
+	provider := newFakeProvider()
+	start := participant.Action[int, any]{
+		Name: "charge", UndoName: "refund",
+		Do: func(context.Context, participant.Call[int]) (any, error) { return nil, nil },
+		Undo: func(ctx context.Context, call participant.UndoCall[int, any]) (bool, error) {
+			return provider.RefundByKey(ctx, call.StepKey, call.Key)
+		},
+	}
+	c := sagatest.Case{Input: 30, Saga: sagajet.Define("purchase", func(f *sagajet.Flow, cents sagajet.Value[int]) sagajet.Value[Receipt] {
+		sagajet.Do(f, &sagajet.Service{Name: "shop"}, start, cents)
+		receipt := sagajet.Await(f, sagajet.Completion[Receipt]{})
+		sagajet.Wait(f, sagajet.Signal[any]("approved"))
+		return receipt
+	})}
+	c.TimedSignals = []sagatest.Signal{{Name: "approved", After: 2 * time.Hour}}
+	c.Completions = []sagatest.Completion{{Step: "charge", After: time.Minute, Settle: func(key string) (output any, declined string) {
+		receipt, _ := provider.Charge(t.Context(), key, Payment{Cents: 30})
+		return receipt, ""
+	}}}
+	if r := sagatest.Run(t, c); string(r.Output) != `{"ID":"test:charge"}` || r.Elapsed != 2*time.Hour || provider.Taken() != 30 {
 		t.Error(r.Story())
 	}
 }
