@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/participant"
+	"github.com/sagajet/sagajet/saga"
 )
 
 // Config configures an App. Its zero value is fine.
@@ -65,7 +67,11 @@ func Start(ctx context.Context, js jetstream.JetStream, config Config, sagas ...
 	var mistakes []error
 	for _, s := range all {
 		d := s.declared()
-		own.Definitions, uses, mistakes = append(own.Definitions, d.definition), append(uses, d.uses...), append(mistakes, d.err)
+		uses, mistakes = append(uses, d.uses...), append(mistakes, d.err)
+		// Two parents may each have declared the same child.
+		if !slices.ContainsFunc(own.Definitions, func(other saga.Definition) bool { return reflect.DeepEqual(other, d.definition) }) {
+			own.Definitions = append(own.Definitions, d.definition)
+		}
 	}
 	if err := errors.Join(mistakes...); err != nil {
 		return nil, err

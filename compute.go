@@ -33,6 +33,17 @@ func Mul[N Number](a, b Value[N]) Value[N] { return Expr[N]("$1 * $2", a, b) }
 // Div stands for a / b, with the remainder dropped.
 func Div[N Integer](a, b Value[N]) Value[N] { return Expr[N]("div($1, $2)", a, b) }
 
+// Round stands for x, rounded to so many decimal places.
+func Round[N Number](x Value[N], places int) Value[N] {
+	return Expr[N]("round($1, $2)", x, Const(places))
+}
+
+// Floor stands for the greatest whole number that is not above x.
+func Floor[N Number](x Value[N]) Value[int64] { return Expr[int64]("floor($1)", x) }
+
+// Ceil stands for the least whole number that is not below x.
+func Ceil[N Number](x Value[N]) Value[int64] { return Expr[int64]("ceil($1)", x) }
+
 // Sum stands for the sum of a list.
 func Sum[N Number](list Value[[]N]) Value[N] {
 	return Expr[N]("sum($1)", orEmpty(Value[[]N]{list.allItemsRead()}))

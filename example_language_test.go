@@ -114,6 +114,25 @@ func ExampleSum() {
 	// Output: completed "2 trips for 499" []
 }
 
+func ExampleMerge() {
+	shorten := sagajet.Define("shorten", func(f *sagajet.Flow, trip sagajet.Value[Trip]) sagajet.Value[Trip] {
+		return sagajet.Let(f, "short", sagajet.Merge(trip, sagajet.Set(func(t *Trip) *[]string { return &t.Cities }, sagajet.List(sagajet.Const("Oslo")))))
+	})
+	show(sagatest.Case{Saga: shorten, Input: Trip{Cities: []string{"Oslo", "Rome"}, Cents: 400_00}})
+	// Output: completed {"Cents":40000,"Cities":["Oslo"]} []
+}
+
+func ExampleIf() {
+	stay := sagajet.Define("stay", func(f *sagajet.Flow, trip sagajet.Value[Trip]) sagajet.Value[string] {
+		cities := sagajet.Field(trip, func(t *Trip) *[]string { return &t.Cities })
+		cents := sagajet.Field(trip, func(t *Trip) *int64 { return &t.Cents })
+		grand := sagajet.All(cents.Above(1000_00), sagajet.Len(cities).Below(3))
+		return sagajet.Do(f, hotels, book, sagajet.If(grand, sagajet.Const("a palace"), sagajet.Const("an inn")))
+	})
+	show(sagatest.Case{Saga: stay, Input: Trip{Cents: 2000_00}})
+	// Output: completed "a room in a palace" [hotels.book]
+}
+
 func ExampleLater() {
 	remind := sagajet.Define("remind", func(f *sagajet.Flow, _ sagajet.Value[Trip]) sagajet.Value[time.Time] {
 		f.SleepUntil(sagajet.Later(sagajet.Started(), sagajet.Const(72*time.Hour)))

@@ -60,10 +60,15 @@ func Set[T, F any](selector func(*T) *F, value Value[F]) Part[T] {
 //		sagajet.Set(func(c *Charge) *string { return &c.Order }, sagajet.SagaID()),
 //		sagajet.Set(func(c *Charge) *int64 { return &c.Cents }, total),
 //	)
-func Make[T any](parts ...Part[T]) Value[T] { return Value[T]{object(parts, 0)} }
+func Make[T any](parts ...Part[T]) Value[T] { return Value[T]{object(nil, parts, 0)} }
 
-// object writes the parts whose first keys, up to depth, are the same.
-func object[T any](parts []Part[T], depth int) term {
+// Merge stands for a copy of a struct in which some fields are set to other values.
+func Merge[T any](base Value[T], parts ...Part[T]) Value[T] {
+	return Value[T]{object(&base.term, parts, 0)}
+}
+
+// object writes the parts whose first keys, up to depth, are the same. Base, if it is not nil, has the other fields.
+func object[T any](base *term, parts []Part[T], depth int) term {
 	byKey := map[string][]Part[T]{}
 	for _, p := range parts {
 		if p.err != nil {
@@ -79,11 +84,23 @@ func object[T any](parts []Part[T], depth int) term {
 	for _, key := range slices.Sorted(maps.Keys(byKey)) {
 		value := byKey[key][0].term
 		if len(byKey[key]) > 1 || len(byKey[key][0].keys) > depth+1 {
-			value = object(byKey[key], depth+1)
+			value = object(structIn(base, key), byKey[key], depth+1)
 		}
 		entries, values = append(entries, Const(key).source+": "+value.expression()), append(values, value)
 	}
-	return derive("{"+strings.Join(entries, ", ")+"}", values...)
+	made := derive("{"+strings.Join(entries, ", ")+"}", values...)
+	if base == nil {
+		return made
+	}
+	return Expr[any]("merge($1, $2)", *base, made).term
+}
+
+// structIn returns the struct under a key of base, which is empty if it is nil or left out. A nil base gives nil.
+func structIn(base *term, key string) *term {
+	if base == nil {
+		return nil
+	}
+	return new(Expr[any]("default($1[$2], {})", *base, Const(key)).term)
 }
 
 // jsonPath is where encoding/json writes a field.

@@ -162,21 +162,53 @@ func TestValuesAreComputedWithNoRawExpression(t *testing.T) {
 		})
 		id := sagajet.Let(f, "id", sagajet.UUID())
 		var parts []sagajet.Operand
+		half := sagajet.Const[json.Number]("2.456")
 		for _, part := range []sagajet.Operand{
 			sagajet.Sum(in), sagajet.Sum(smaller), sagajet.Div(sagajet.Sub(sagajet.Mul(c(3), sagajet.Add(c(1), c(2))), c(2)), c(2)),
 			sagajet.Add(sagajet.Const(0.1), sagajet.Const(0.2)), sagajet.Any(), sagajet.All(), sagajet.Any(id.Equals(""), id.Above("")), due,
 			sagajet.Less(sagajet.Now(), due), due.Equals(start.Add(72 * time.Hour).In(time.FixedZone("", 3600))),
+			sagajet.Round(half, 2), sagajet.Floor(half), sagajet.Ceil(half),
 		} {
 			parts = append(parts, part, sagajet.Const(" "))
 		}
 		return sagajet.Text(parts...)
 	})
-	const rest = ` 3 0.3 false true true 2031-03-07T09:00:00Z true true "`
+	const rest = ` 3 0.3 false true true 2031-03-07T09:00:00Z true true 2.46 2 3 "`
 	r := wantEnd(t, `"12 3`+rest, sagatest.Case{Saga: s, Input: []int{5, 3, 4}, Start: start})
 	if r.Elapsed != 71*time.Hour {
 		t.Errorf("it slept for %s", r.Elapsed)
 	}
 	wantEnd(t, `"0 0`+rest, sagatest.Case{Saga: s, Input: []int(nil), Start: start})
+}
+
+func TestMergeKeepsTheOtherFieldsAtEveryDepth(t *testing.T) {
+	type place struct{ City, Street string }
+	type letter struct {
+		From, To *place
+		Words    string
+	}
+	s := sagajet.Define("s", func(f *flow, in sagajet.Value[letter]) sagajet.Value[letter] {
+		city := say(f, sagajet.Const("oslo"))
+		return sagajet.Merge(in,
+			sagajet.Set(func(l *letter) *string { return &l.From.City }, city), sagajet.Set(func(l *letter) *string { return &l.To.City }, city))
+	})
+	_, r := ends(t, sagatest.Case{Saga: s, Input: letter{To: &place{"Rome", "Main"}, Words: "hi"}})
+	if got := output[letter](t, r); *got.From != (place{"OSLO", ""}) || *got.To != (place{"OSLO", "Main"}) || got.Words != "hi" {
+		t.Errorf("it gives %s", r.Output)
+	}
+}
+
+func TestATimeoutCanBeComputed(t *testing.T) {
+	s := sagajet.Define("s", func(f *flow, patience sagajet.Value[time.Duration]) text {
+		f.Lock(sagajet.Const("key"), sagajet.TimeoutOf(patience), sagajet.OnError(saga.Continue))
+		sagajet.Wait(f, approved, sagajet.TimeoutOf(patience), sagajet.OnError(saga.Continue))
+		say(f, sagajet.Const("hello"))
+		return sagajet.Await(f, sagajet.Completion[string]{}, sagajet.TimeoutOf(sagajet.Add(patience, sagajet.Const(time.Minute))))
+	})
+	r := wantEnd(t, events.CodeTimeout, sagatest.Case{Saga: s, Input: time.Hour, Held: map[string]time.Duration{"key": 9 * time.Hour}})
+	if r.Elapsed.Round(time.Second) != 3*time.Hour+time.Minute {
+		t.Errorf("it took %s", r.Elapsed)
+	}
 }
 
 func TestEventsAreAwaitedUndoneAndFollowedByOnFailure(t *testing.T) {
@@ -221,13 +253,14 @@ func TestChildrenLocksSignalsAndCompletionsRunOnAServer(t *testing.T) {
 		sagajet.Do(f, loud, ask, in, sagajet.NoUndo())
 		return sagajet.Await(f, counted)
 	})
-	child := sagajet.Define("child", func(f *flow, in sagajet.Value[[]int]) sagajet.Value[int] { return sagajet.Child(f, grandchild, in) })
+	passOn := func(f *flow, in sagajet.Value[[]int]) sagajet.Value[int] { return sagajet.Child(f, grandchild, in) }
+	child := sagajet.Define("child", passOn)
 	parent := sagajet.Define("parent", func(f *flow, voters texts) sagajet.Value[int] {
 		f.InputSchema(json.RawMessage(`{"type": "array", "minItems": 1}`))
 		votes := sagajet.ForEach(f, voters, func(f *flow, _ text) sagajet.Value[int] { return sagajet.Wait(f, vote, sagajet.Consume()) })
 		return sagajet.Add(sagajet.Sum(votes), sagajet.Child(f, child, votes))
 	})
-	ctx, c := natstest.Context(t), start(t, natstest.Server(t).JetStream(), sagajet.Config{}, parent, child).Client
+	ctx, c := natstest.Context(t), start(t, natstest.Server(t).JetStream(), sagajet.Config{}, parent, sagajet.Define("child", passOn)).Client
 	if _, err := parent.Start(ctx, c, "empty", []string{}); !errors.Is(err, client.ErrBadInput) {
 		t.Errorf("an input that does not fit gives %v", err)
 	}

@@ -25,12 +25,15 @@ func ForEach[Item, Out any](f *Flow, list Value[[]Item], body func(f *Flow, item
 		only.ForEach, only.As, only.Concurrency, only.Rollback = loop.ForEach, loop.As, loop.Concurrency, loop.Rollback
 		loop = only
 	}
-	f.add(loop, "each", nil)
+	whole := f.add(loop, "each", nil)
 	if result.source == "" {
 		return Value[[]Out]{}
 	}
 	outputs := f.outputOf(result.step)
 	outputs.gapsFrom = result.gapsFrom
+	if loop.OnError.Then != "" {
+		outputs.handler = whole.step
+	}
 	// A handler can tell a nil pointer from a real item, but not a zero struct or number.
 	if kind := reflect.TypeFor[Out]().Kind(); gaps && kind != reflect.Pointer && kind != reflect.Interface {
 		outputs.gapsFrom = result.step
@@ -101,7 +104,7 @@ func (f *Flow) Delay(d Value[time.Duration]) {
 	if fixed, err := strconv.ParseInt(d.source, 10, 64); err == nil {
 		r.Delay, r.DelayExpr = time.Duration(fixed), ""
 	} else {
-		r.Delay, r.DelayExpr = 0, f.use("Delay", Text(d, Const("ns")))
+		r.Delay, r.DelayExpr = 0, f.duration("Delay", d)
 	}
 }
 

@@ -36,6 +36,11 @@ func Description(text string) Option { return func(_ *Flow, s *saga.Step) { s.De
 // Timeout bounds one attempt, or a [Wait], an [Await] or a [Flow.Lock].
 func Timeout(d time.Duration) Option { return func(_ *Flow, s *saga.Step) { s.Timeout = d } }
 
+// TimeoutOf is [Timeout] with a duration that the saga computes. It does not go with a call or an event.
+func TimeoutOf(d Value[time.Duration]) Option {
+	return func(f *Flow, s *saga.Step) { s.TimeoutExpr = f.duration("TimeoutOf", d) }
+}
+
 // Deadline bounds all of a step's attempts together.
 func Deadline(d time.Duration) Option { return func(_ *Flow, s *saga.Step) { s.Deadline = d } }
 

@@ -50,7 +50,7 @@ func Consume() Option { return func(_ *Flow, s *saga.Step) { s.Consume = true } 
 type Completion[T any] struct{}
 
 // Await keeps the call or event that was added last open until it is completed from outside, and gives the completion's
-// data. It takes two options. [Timeout] bounds the wait, and is 24 hours by default. With [When], which may read the
+// data. [Timeout] or [TimeoutOf] bounds the wait, and is 24 hours by default. With [When], which may read the
 // call's output, the step waits only if the condition holds, and otherwise gives that output.
 //
 //	started := sagajet.Do(f, cards, charge, order)
@@ -67,10 +67,10 @@ func Await[T any](f *Flow, _ Completion[T], options ...Option) Value[T] {
 	answered := f.nested(groupBody)
 	answered.answering = step.Name
 	given := answered.configure(saga.Step{}, options)
-	if !reflect.DeepEqual(given, saga.Step{When: given.When, Timeout: given.Timeout}) {
+	if !reflect.DeepEqual(given, saga.Step{When: given.When, Timeout: given.Timeout, TimeoutExpr: given.TimeoutExpr}) {
 		f.mistake("Await", "give the others to the step before it", "it takes only the options When and Timeout")
 	}
-	step.Await = &saga.Await{When: given.When, Timeout: given.Timeout}
+	step.Await = &saga.Await{When: given.When, Timeout: given.Timeout, TimeoutExpr: given.TimeoutExpr}
 	if want := reflect.TypeFor[T](); step.Do != "" && f.answer != nil && f.answer != want {
 		f.replaced[f.last] = true
 		if given.When != "" {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/sagajet/sagajet/internal/core/expr"
 	"github.com/sagajet/sagajet/saga"
@@ -182,4 +183,9 @@ func (f *Flow) data(where string, value Operand) any {
 		return nil
 	}
 	return template
+}
+
+// duration returns the template of a duration, which encoding/json writes as a number of nanoseconds.
+func (f *Flow) duration(where string, d Value[time.Duration]) string {
+	return f.use(where, Text(d, Const("ns")))
 }

@@ -279,22 +279,24 @@ func TestASweepPassesRacesFallbacksAndRepeats(t *testing.T) {
 		"race":     `{name: r, race: [{name: pay, ` + await + `}, {name: slow, steps: [{name: nap, sleep: 10m}, {name: other, ` + charge + `}]}]}`,
 		"fallback": `{name: g, on_error: undo, steps: [{name: pay, ` + await + `}]}, {name: other, when: "${has(errors.g)}", ` + charge + `}`,
 		"repeat":   `{name: pay, repeat: {until: "${has(steps.pay)}", max: 2, delay: 1d}, on_error: undo, ` + await + `}`,
-		"dunning":  `{name: pay, repeat: {until: "${has(steps.pay)}", max: 2, delay: 1d}, on_error: continue, ` + await + `}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			saga := load(t, "name: s\nsteps: ["+steps+", {name: ship, do: shop.ship, compensate: none}]")
-			sagatest.Sweep(t, func() sagatest.Case {
-				c := webhook(saga, soundRefund)
-				check := c.Check
-				c.Check = func(r *sagatest.Result) error {
-					if name == "dunning" && len(r.Owed) > 0 {
-						return nil // on_error: continue undoes nothing, so a late charge of a failed turn is owed
-					}
-					return check(r)
-				}
-				return c
-			})
+			sagatest.Sweep(t, func() sagatest.Case { return webhook(saga, soundRefund) })
 		})
 	}
+}
+
+func TestASweepFindsThatARepeatWhichUndoesNothingChargesTwice(t *testing.T) {
+	saga := load(t, `
+name: dunning
+steps:
+  - {name: pay, repeat: {until: "${has(steps.pay)}", max: 2}, on_error: continue, do: shop.start, await: true, compensate: shop.stop}`)
+	r, err := sagatest.TryRun(webhook(saga, soundRefund), sagatest.DeclinedThenCompleted("pay[0]"))
+	if err == nil || !slices.Equal(r.Owed, []string{"pay[0]"}) {
+		t.Errorf("want the first turn owed, got %v:\n%s", err, r.Story())
+	}
+	wantFailure(t, func(t testing.TB) { sagatest.Sweep(t, func() sagatest.Case { return webhook(saga, soundRefund) }) },
+		"the customer has paid 60", `sagatest.DeclinedThenCompleted("pay[0]")`)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	_ "modernc.org/sqlite"
 
+	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/testkit/natstest"
 	"github.com/sagajet/sagajet/internal/testkit/sagarun"
@@ -100,12 +101,17 @@ func Example_anEffectElsewhere() {
 
 func TestStartASagaInYourOwnTransaction(t *testing.T) {
 	site, db := sagarun.New(t), openDatabase(t)
-	js, failed, order := site.JS, make(chan error), Payment{1990}
+	js, failed, order, payment := site.JS, make(chan error), Payment{1990}, Receipt{"r-1"}
 	ctx, stop := context.WithCancel(site.Ctx)
 	defer stop()
-	site.Coordinate(`{name: checkout, steps: [{name: nap, sleep: 1ms}]}`)
-	orders, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "ORDERS", Subjects: []string{"shop.orders"}})
+	orders, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "ORDERS", Subjects: []string{"shop.orders", "shop.payments"}})
 	must(t, err)
+	site.Coordinate(`[{name: checkout, steps: [{name: nap, sleep: 1ms}]}, {name: review, steps: [{name: verdict, wait: approved}]},
+		{name: payment, steps: [{name: authorize, emit: {subject: shop.payments, type: shop.payment.due}, await: true}]}]`)
+	for id, name := range map[string]string{"order-6": "review", "order-5": "payment"} {
+		_, err := site.Client.Start(ctx, client.StartRequest{Name: name, ID: id})
+		must(t, err)
+	}
 	store, err := sqlguard.New(db, sqlguard.Config{CreateSchema: true})
 	must(t, err)
 	must(t, store.Prepare(ctx))
@@ -121,13 +127,19 @@ func TestStartASagaInYourOwnTransaction(t *testing.T) {
 	must(t, err)
 	err = box.Emit(ctx, tx, outbox.Event{Subject: "shop.orders", Type: "shop.order.placed", Data: order})
 	must(t, err)
+	err = box.Signal(ctx, tx, outbox.SignalRequest{ID: "order-6", Signal: "approved"})
+	must(t, err)
+	err = box.Complete(ctx, tx, outbox.CompleteRequest{ID: "order-5", Step: "authorize", Output: payment})
+	must(t, err)
 	must(t, tx.Commit())
 
-	natstest.Eventually(t, "the saga has run and the event is published", func() bool {
-		s, err := site.Client.Get(ctx, "order-7")
-		_, missing := orders.GetMsg(ctx, 1)
-		return err == nil && missing == nil && s.Status == events.Completed
-	})
+	for _, id := range []string{"order-5", "order-6", "order-7"} {
+		natstest.Eventually(t, id+" has completed and the event is published", func() bool {
+			s, err := site.Client.Get(ctx, id)
+			_, missing := orders.GetLastMsgForSubject(ctx, "shop.orders")
+			return err == nil && missing == nil && s.Status == events.Completed
+		})
+	}
 	stop()
 	if err := <-failed; err != nil && !errors.Is(err, context.Canceled) {
 		t.Error(err)
