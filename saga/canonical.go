@@ -16,6 +16,8 @@ import (
 	"github.com/sagajet/sagajet/internal/core/expr"
 	"github.com/sagajet/sagajet/internal/text/duration"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
+
+	"github.com/sagajet/sagajet/internal/text/document"
 )
 
 // Format is the format of a definition that uses only what the first release had. The canonical form names the lowest
@@ -60,12 +62,13 @@ func (d *Definition) UnmarshalJSON(data []byte) error {
 	if err := decodeExactly(data, &plain); err != nil || plain == nil {
 		return err
 	}
-	r, tree := &report{canonical: true}, nodeOf(plain)
-	if format := tree.format(); format > edition.Newest {
+	r, tree := newReport(""), nodeOf(plain)
+	r.Canonical = true
+	if format := formatNamed(tree); format > edition.Newest {
 		return fmt.Errorf("the definition, in format %d, was %w", format, edition.ErrNewer)
 	}
 	read, _ := decodeSaga(r, tree)
-	if err := mistakesIn(r.problems); err != nil {
+	if err := mistakesIn(r.problems()); err != nil {
 		return fmt.Errorf("reading a definition: %w", err)
 	}
 	*d = read
@@ -119,19 +122,19 @@ func (ms members) MarshalJSON() ([]byte, error) {
 func nodeOf(plain any) *node {
 	switch plain := plain.(type) {
 	case bool:
-		return &node{kind: boolKind, text: strconv.FormatBool(plain)}
+		return &node{Kind: document.Bool, Text: strconv.FormatBool(plain)}
 	case json.Number:
-		return &node{kind: numberKind, text: plain.String()}
+		return &node{Kind: document.Number, Text: plain.String()}
 	case string:
-		return &node{kind: textKind, text: plain}
+		return &node{Kind: document.Text, Text: plain}
 	case []any:
-		return &node{kind: listKind, items: convert(plain, nodeOf)}
+		return &node{Kind: document.List, Items: convert(plain, nodeOf)}
 	case map[string]any:
-		return &node{kind: mapKind, fields: convert(slices.Sorted(maps.Keys(plain)), func(key string) *field {
-			return &field{key: key, value: nodeOf(plain[key])}
+		return &node{Kind: document.Map, Fields: convert(slices.Sorted(maps.Keys(plain)), func(key string) *document.Field {
+			return &document.Field{Key: key, Value: nodeOf(plain[key])}
 		})}
 	}
-	return &node{kind: nullKind, text: "null"}
+	return &node{Kind: document.Null, Text: "null"}
 }
 
 // span is a duration as people write it, or "off".

@@ -57,33 +57,33 @@ func single[T comparable](name, doc string, into *T, read func(value) T, schema 
 }
 
 func text(name, doc string, into *string) key {
-	return single(name, doc, into, value.string, jsonObject{"type": "string", "minLength": 1})
+	return single(name, doc, into, value.Word, jsonObject{"type": "string", "minLength": 1})
 }
 
 func count(name, doc string, into *int) key {
-	return single(name, doc, into, value.count, jsonObject{"type": "integer", "minimum": 1})
+	return single(name, doc, into, value.Count, jsonObject{"type": "integer", "minimum": 1})
 }
 
 func flag(name, doc string, into *bool) key {
-	return single(name, doc, into, value.flag, jsonObject{"type": "boolean"})
+	return single(name, doc, into, value.Flag, jsonObject{"type": "boolean"})
 }
 
 func condition(name, doc string, into *string) key {
-	return single(name, doc, into, value.condition, anyOf(defined("expression"), jsonObject{"type": "boolean"}))
+	return single(name, doc, into, readCondition, anyOf(defined("expression"), jsonObject{"type": "boolean"}))
 }
 
 func word[T ~string](name, doc string, into *T, choices ...T) key {
-	return single(name, doc, into, func(v value) T { return T(strings.ToLower(v.string())) }, jsonObject{"enum": choices})
+	return single(name, doc, into, func(v value) T { return T(strings.ToLower(v.Word())) }, jsonObject{"enum": choices})
 }
 
 func length(name, doc string, into *time.Duration) key {
-	return single(name, doc, (*span)(into), func(v value) span { return span(v.duration()) }, defined("duration"))
+	return single(name, doc, (*span)(into), func(v value) span { return span(v.Duration()) }, defined("duration"))
 }
 
 func lengthOrTemplate(name, doc string, fixed *time.Duration, template *string) key {
 	plain, computed := length(name, doc, fixed), text(name, doc, template)
 	return key{name: name, doc: doc, schema: anyOf(defined("duration"), defined("expression")), read: func(v value) {
-		if hasExpression(v.text) {
+		if hasExpression(v.Text) {
 			computed.read(v)
 		} else {
 			plain.read(v)
@@ -101,7 +101,7 @@ func firstSet(keys ...key) any {
 }
 
 func data(name, doc string, into *any) key {
-	return key{name: name, doc: doc, schema: jsonObject{}, isData: true, read: func(v value) { *into = v.data() }, write: func() any {
+	return key{name: name, doc: doc, schema: jsonObject{}, isData: true, read: func(v value) { *into = readData(v) }, write: func() any {
 		if *into == nil {
 			return nil
 		}
@@ -111,7 +111,7 @@ func data(name, doc string, into *any) key {
 
 // section is a map of further keys, which is left out when none of them is set. Of names it in messages.
 func section(name, doc, of string, keys func() []key) key {
-	return key{name: name, doc: doc, inner: keys, read: func(v value) { v.fields(of, keys()...) }, write: func() any {
+	return key{name: name, doc: doc, inner: keys, read: func(v value) { readFields(v, of, keys()...) }, write: func() any {
 		if members := written(keys()); len(members) > 0 {
 			return members
 		}
@@ -123,7 +123,7 @@ func section(name, doc, of string, keys func() []key) key {
 func optional[T any](name, doc, of string, into **T, keys func(*T) []key) key {
 	return key{name: name, doc: doc, inner: func() []key { return keys(new(T)) }, read: func(v value) {
 		*into = new(T)
-		v.fields(of, keys(*into)...)
+		readFields(v, of, keys(*into)...)
 	}, write: func() any {
 		if *into == nil {
 			return nil
@@ -136,7 +136,7 @@ func optional[T any](name, doc, of string, into **T, keys func(*T) []key) key {
 func (k key) orShort(schema jsonObject, read func(value)) key {
 	long := k.read
 	k.schema, k.read = schema, func(v value) {
-		if v.scalar() {
+		if v.Scalar() {
 			read(v)
 		} else {
 			long(v)
@@ -148,10 +148,10 @@ func (k key) orShort(schema jsonObject, read func(value)) key {
 // listOf is a list of maps. Their schema is under the name item in $defs, and of names one in messages.
 func listOf[T any](name, doc, item, of string, into *[]T, keys func(*T) []key) key {
 	return key{name: name, doc: doc, schema: jsonObject{"type": "array", "items": defined(item)}, read: func(v value) {
-		items := v.list()
+		items := v.List()
 		*into = make([]T, len(items))
 		for i, item := range items {
-			item.fields(of, keys(&(*into)[i])...)
+			readFields(item, of, keys(&(*into)[i])...)
 		}
 	}, write: func() any {
 		if len(*into) == 0 {

@@ -8,6 +8,8 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/lockkey"
+
+	"github.com/sagajet/sagajet/internal/text/document"
 )
 
 // The tables in this file are the language's keys, in the order of the canonical form. A version is a hash of that
@@ -16,7 +18,7 @@ import (
 func (d *Definition) keys() []key {
 	return []key{
 		{name: "format", doc: "The format of this definition. It may be left out.", schema: jsonObject{"enum": []int{edition.First, edition.Second}},
-			write: func() any { return Format }, read: func(v value) { v.count() }},
+			write: func() any { return Format }, read: func(v value) { v.Count() }},
 		text("name", "The name that the saga is started by.", &d.Name).described(defined("name")).require(),
 		description(&d.Description),
 		data("input", "A JSON Schema that the input must fit.", &d.Input).described(jsonObject{"type": []string{"object", "boolean"}}).added(),
@@ -45,7 +47,7 @@ func (t *Trigger) keys() []key {
 		flag("cancel", "Cancels the saga.", &t.Cancel),
 		text("complete", "Completes this step, which awaits.", &t.Complete).added(),
 		text("decline", "Declines this step, which awaits.", &t.Decline).added(),
-		single("from", "With all, a new trigger also reads earlier events. Default: new.", (*origin)(&t.FromAll), value.origin,
+		single("from", "With all, a new trigger also reads earlier events. Default: new.", (*origin)(&t.FromAll), readOrigin,
 			jsonObject{"enum": []string{"new", "all"}}),
 	}
 }
@@ -55,10 +57,10 @@ type origin bool
 
 func (origin) MarshalText() ([]byte, error) { return []byte("all"), nil }
 
-func (v value) origin() origin {
-	from := strings.ToLower(v.string())
+func readOrigin(v value) origin {
+	from := strings.ToLower(v.Word())
 	if from != "all" && from != "new" {
-		v.refuse("write all or new", "from cannot be %.40q", v.text)
+		v.Refuse("write all or new", "from cannot be %.40q", v.Text)
 	}
 	return from == "all"
 }
@@ -72,8 +74,8 @@ func callSettings(timeout, deadline *time.Duration, r *Retry) []key {
 	retry := section("retry", "How a failed attempt is repeated.", "retry", r.keys)
 	readMap := retry.read
 	retry.read = func(v value) {
-		if v.kind == numberKind {
-			v.refuse("write retry: {attempts: N}, where N counts the first attempt too", "retry is a map, not a number")
+		if v.Kind == document.Number {
+			v.Refuse("write retry: {attempts: N}, where N counts the first attempt too", "retry is a map, not a number")
 		}
 		readMap(v)
 	}
@@ -94,7 +96,7 @@ func (r *Retry) keys() []key {
 }
 
 func description(into *string) key {
-	return single("description", "What it is for, in words.", into, value.prose, jsonObject{"type": "string"}).added()
+	return single("description", "What it is for, in words.", into, value.Prose, jsonObject{"type": "string"}).added()
 }
 
 func rollback(order *Order) key {
@@ -110,8 +112,8 @@ func steps(name, doc string, into *[]Step) key {
 func (s *Step) keys() []key {
 	forEach := data("for_each", "Runs the step once for each item of a list.", &s.ForEach)
 	forEach.schema, forEach.read = anyOf(jsonObject{"type": "array"}, defined("expression")), func(v value) {
-		if s.ForEach = v.data(); v.kind == textKind {
-			s.ForEach = v.trimmed()
+		if s.ForEach = readData(v); v.Kind == document.Text {
+			s.ForEach = v.Trimmed()
 		}
 	}
 	concurrency := count("concurrency", "How many items run at once. Default: 1.", &s.Concurrency)
@@ -159,7 +161,7 @@ func await(into **Await) key {
 			lengthOrTemplate("timeout", "How long it waits. Default: 24h.", &a.Timeout, &a.TimeoutExpr),
 		}
 	}).orShort(jsonObject{"type": "boolean"}, func(v value) {
-		if v.flag() {
+		if v.Flag() {
 			*into = new(Await)
 		}
 	}).added()
@@ -185,7 +187,7 @@ func (e *Emit) keys() []key {
 func (f *Fail) keys() []key {
 	return []key{
 		text("code", "The error's code.", &f.Code).require(),
-		single("message", "The error's message.", &f.Message, value.prose, jsonObject{"type": "string"}),
+		single("message", "The error's message.", &f.Message, value.Prose, jsonObject{"type": "string"}),
 		data("details", "Any data that goes with the error.", &f.Details),
 	}
 }
@@ -193,10 +195,10 @@ func (f *Fail) keys() []key {
 func compensate(into **Compensation) key {
 	k := optional("compensate", "The action that undoes the step, or none if it needs no undo.", "a compensation", into, (*Compensation).keys)
 	k = k.orShort(anyOf(jsonObject{"const": "none"}, defined("action")), func(v value) {
-		if strings.EqualFold(v.text, "none") {
+		if strings.EqualFold(v.Text, "none") {
 			*into = &Compensation{None: true}
 		} else {
-			*into = &Compensation{Do: v.string()}
+			*into = &Compensation{Do: v.Word()}
 		}
 	})
 	long := k.write
@@ -222,10 +224,10 @@ func (c *Compensation) keys() []key {
 
 func (c *Compensation) settings() []key {
 	readRecheck := func(v value) span {
-		if on, isSwitch := switchWords[strings.ToLower(v.text)]; isSwitch && !on {
+		if on, isSwitch := v.Switch(); isSwitch && !on {
 			return span(RecheckOff)
 		}
-		return span(v.duration())
+		return span(v.Duration())
 	}
 	return append(callSettings(&c.Timeout, &c.Deadline, &c.Retry),
 		single("recheck", "When a compensation that found nothing runs once more. Default: 5m.", (*span)(&c.Recheck), readRecheck,
@@ -239,15 +241,15 @@ func (e *OnError) key() key {
 	codes := key{name: "codes", doc: "The error codes to handle. Default: all.", write: func() any { return e.Codes },
 		schema: jsonObject{"type": "array", "minItems": 1, "items": jsonObject{"type": []string{"string", "integer"}}},
 		read: func(v value) {
-			if e.Codes = convert(v.list(), value.string); len(e.Codes) == 0 {
-				v.refuse("leave codes out to handle every error", "codes is empty")
+			if e.Codes = convert(v.List(), value.Word); len(e.Codes) == 0 {
+				v.Refuse("leave codes out to handle every error", "codes is empty")
 			}
 		}}
 	k := section("on_error", "Handles the step's error, so that the saga goes on.", "on_error", func() []key { return []key{then, codes} })
 	long := k
 	k.read = func(v value) {
-		if long.read(v); e.Then == "" && !v.damaged() {
-			v.refuse("add then: continue or then: undo", "on_error does not say what to do")
+		if long.read(v); e.Then == "" && !v.Damaged() {
+			v.Refuse("add then: continue or then: undo", "on_error does not say what to do")
 		}
 	}
 	k.write = func() any {

@@ -96,7 +96,7 @@ func (s *Step) emitKind() kind {
 func (s *Step) failKind() kind {
 	k := kind{
 		key: optional("fail", "Fails the saga. A lone value is the error's code.", "fail", &s.Fail, (*Fail).keys).
-			orShort(jsonObject{"type": "string", "minLength": 1}, func(v value) { s.Fail = &Fail{Code: v.string()} }),
+			orShort(jsonObject{"type": "string", "minLength": 1}, func(v value) { s.Fail = &Fail{Code: v.Word()} }),
 		given: s.Fail != nil,
 		check: func(v *validator, at place, here sight) {
 			v.code(at.to("code"), s.Fail.Code)

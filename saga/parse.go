@@ -1,31 +1,17 @@
 package saga
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"io"
 	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sagajet/sagajet/internal/core/edition"
-	"github.com/sagajet/sagajet/internal/text/textfile"
+
+	"github.com/sagajet/sagajet/internal/text/document"
 )
 
 // MaxBytes is the largest size of a definition's canonical form, in which aliases are expanded.
-const MaxBytes = 512 << 10
-
-const (
-	// maxFileBytes leaves room for comments, indentation, UTF-16 and several definitions.
-	maxFileBytes = 4 << 20
-	// maxJSONEntries and maxYAMLEntries bound the memory that reading a file takes. YAML's reader needs far more of it.
-	maxJSONEntries = 150_000
-	maxYAMLEntries = 40_000
-	maxDepth       = 160
-)
+const MaxBytes = document.MaxBytes
 
 // Parse reads the definitions in a YAML or JSON file, and validates them. The file's name is for messages.
 // The error is of type [Problems].
@@ -44,7 +30,7 @@ func ParseFile(path string) ([]Definition, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(file, document.MaxFileBytes+1))
 	if err != nil {
 		return nil, err
 	}
@@ -54,122 +40,66 @@ func ParseFile(path string) ([]Definition, error) {
 // Lint is [Parse] with warnings. It returns the definitions that have no mistake, and every problem in the order of
 // the file.
 func Lint(filename string, data []byte) ([]Definition, []Problem) {
-	r := &report{file: filename}
+	r := newReport(filename)
 	var valid []Definition
 	defined := map[string]int{}
-	for _, document := range readDocuments(r, data) {
-		before := r.mistakes
-		d, readable := decodeSaga(r, document)
+	for _, tree := range readDocuments(r, data) {
+		before := r.Mistakes
+		d, readable := decodeSaga(r, tree)
 		if !readable {
 			continue
 		}
-		validate(r, d, document)
+		validate(r, d, tree)
 		if line, taken := defined[d.Name]; taken && d.Name != "" {
-			at, _ := document.locate(path{"name"})
-			r.refuse(at, "keep one, or rename it", "the saga %.80q is defined on line %d already", d.Name, line)
+			at, _ := tree.Locate(path{"name"})
+			r.Refuse(at, "keep one, or rename it", "the saga %.80q is defined on line %d already", d.Name, line)
 		} else {
-			defined[d.Name] = document.line
+			defined[d.Name] = tree.Line
 		}
-		if r.mistakes == before && !r.full() && !document.damaged() {
+		if r.Mistakes == before && !r.Full() && !tree.Damaged() {
 			valid = append(valid, d)
 		}
 	}
-	slices.SortStableFunc(r.problems, func(a, b Problem) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
-	return valid, r.problems
+	r.Sort()
+	return valid, r.problems()
 }
 
 // readDocuments returns one tree for each definition in the file.
 func readDocuments(r *report, data []byte) []*node {
-	start := position{1, 1}
-	if len(data) > maxFileBytes {
-		r.refuse(start, "pass large data in the saga's input", "the file is larger than %d MiB; a definition may have %d KiB",
-			maxFileBytes>>20, MaxBytes>>10)
-		return nil
-	}
-	text, err := textfile.Decode(data)
-	if notText := (*textfile.Error)(nil); errors.As(err, &notText) {
-		r.refuse(position{notText.Line, 1}, "", "%s", notText.Cause)
-		return nil
-	}
-	var documents []*node
-	for _, top := range readTrees(r, text) {
-		if top.kind == listKind {
-			documents = append(documents, top.items...)
-		} else if top.kind != nullKind {
-			documents = append(documents, top)
-		}
-	}
-	if len(documents) == 0 && r.mistakes == 0 {
-		r.refuse(start, "a saga needs a name and steps", "the file defines no saga")
+	documents := r.Read(data)
+	if len(documents) == 0 && r.Mistakes == 0 {
+		r.Refuse(document.Position{Line: 1, Column: 1}, "a saga needs a name and steps", "the file defines no saga")
 	}
 	return documents
 }
 
-// readTrees reads JSON as JSON, since YAML would forgive it a missing quote or colon and read something else.
-func readTrees(r *report, text []byte) []*node {
-	plain := blankJSONExtras(text)
-	if first := bytes.TrimSpace(plain); len(first) > 0 && (first[0] == '{' || first[0] == '[') {
-		if strings.HasPrefix(strings.ToLower(filepath.Ext(r.file)), ".json") || jsonFault(plain) == nil {
-			return readJSON(r, plain)
-		}
-	}
-	return readYAML(r, text)
-}
-
-// shallow refuses a value that is nested too deep.
-func shallow(r *report, n *node) bool {
-	if n.depth > maxDepth {
-		r.refuse(n.position, "flatten it", "the definition is nested more than %d deep", maxDepth)
-	}
-	return n.depth <= maxDepth
-}
-
-// fewEntries refuses a file with too many keys and list items. It counts their marks, with no parsing.
-func fewEntries(r *report, text []byte, limit int) bool {
-	count := 0
-	for _, mark := range []string{",", ":", "[", "{", "? ", "?\n", "- ", "-\n", "?\t", "-\t"} {
-		count += bytes.Count(text, []byte(mark))
-	}
-	if count > limit {
-		r.refuse(position{1, 1}, "pass large data in the saga's input", "the file has more than %d keys and values", limit)
-	}
-	return count <= limit
-}
-
 // decodeSaga reads as much of a definition as it can. It reports false if the rest would only yield noise.
 func decodeSaga(r *report, n *node) (d Definition, readable bool) {
-	v := value{r, n, "a saga"}
-	if n.kind != mapKind {
-		v.refuse("it needs a name and steps", "a saga is a map, not %s", n.kind)
+	v := r.Value(n, "a saga")
+	if n.Kind != document.Map {
+		v.Refuse("it needs a name and steps", "a saga is a map, not %s", n.Kind)
 		return d, false
 	}
-	if n.size > 2*MaxBytes {
-		v.refuse("pass large data in the saga's input", "the definition is larger than %d KiB", MaxBytes>>10)
+	if n.Size > 2*MaxBytes {
+		v.Refuse("pass large data in the saga's input", "the definition is larger than %d KiB", MaxBytes>>10)
 		return d, false
 	}
-	if format := n.format(); format > edition.Newest {
-		r.refuse(n.field("format").position, "upgrade sagajet", "the definition has format %d, and this build reads up to %d", format, edition.Newest)
+	if format := formatNamed(n); format > edition.Newest {
+		r.Refuse(n.Field("format").Position, "upgrade sagajet", "the definition has format %d, and this build reads up to %d", format, edition.Newest)
 		return d, false
 	}
 	// A tool that follows YAML 1.1 rewrites the key on as true.
-	if f := n.field("true"); f != nil && n.field("on") == nil {
-		f.key = "on"
+	if f := n.Field("true"); f != nil && n.Field("on") == nil {
+		f.Key = "on"
 	}
-	v.withoutExtensions().fields("a saga", d.keys()...)
+	readFields(v.WithoutExtensions(), "a saga", d.keys()...)
 	return d, true
 }
 
-// withoutExtensions hides the keys that are for editors and for holding anchors.
-func (v value) withoutExtensions() value {
-	rest := *v.node
-	rest.fields = slices.DeleteFunc(slices.Clone(rest.fields), func(f *field) bool { return f.key == "$schema" || strings.HasPrefix(f.key, "x-") })
-	return value{v.report, &rest, v.name}
-}
-
-// format returns the format that a definition names, or zero.
-func (n *node) format() (format int) {
-	if f := n.field("format"); f != nil {
-		format, _ = strconv.Atoi(f.value.text) // the key itself reports what is no number
+// formatNamed returns the format that a definition names, or zero.
+func formatNamed(n *node) (format int) {
+	if f := n.Field("format"); f != nil {
+		format, _ = strconv.Atoi(f.Value.Text) // the key itself reports what is no number
 	}
 	return format
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/sagajet/sagajet/internal/text/document"
 )
 
 // Problem is one mistake in a definition or, if Warning is set, something legal that is probably not meant.
@@ -66,37 +68,17 @@ func mistakesIn(problems []Problem) error {
 	return Problems(mistakes)
 }
 
-// maxProblems bounds the mistakes, and the warnings, that one file yields.
-const maxProblems = 500
-
 // report collects the problems of one file, or of one definition written in Go.
 type report struct {
-	file               string
-	problems           []Problem
-	mistakes, warnings int
-	// canonical says that the canonical form is being read, whose text is taken exactly as it is.
-	canonical bool
+	document.Report
 	// cost is what evaluating constant expressions has cost so far.
 	cost int
 }
 
-func (r *report) full() bool { return r.mistakes > maxProblems }
-
-func (r *report) add(p Problem) {
-	p.File = r.file
-	if r.full() || (p.Warning && r.warnings >= maxProblems) {
-		return
-	}
-	if p.Warning {
-		r.warnings++
-	} else if r.mistakes++; r.full() {
-		p.Message, p.Hint = fmt.Sprintf("there are more than %d mistakes", maxProblems), "mend these, and check again"
-	}
-	if !slices.Contains(r.problems, p) { // an alias repeats its anchor's
-		r.problems = append(r.problems, p)
-	}
+func newReport(file string) *report {
+	return &report{Report: document.Report{File: file, Synonyms: elsewhere}}
 }
 
-func (r *report) refuse(at position, hint, format string, args ...any) {
-	r.add(Problem{Line: at.line, Column: at.column, Message: fmt.Sprintf(format, args...), Hint: hint})
+func (r *report) problems() []Problem {
+	return convert(r.Problems, func(p document.Problem) Problem { return Problem(p) })
 }

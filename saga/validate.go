@@ -10,6 +10,8 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/inputschema"
 	"github.com/sagajet/sagajet/internal/text/suggest"
+
+	"github.com/sagajet/sagajet/internal/text/document"
 )
 
 // Validate reports every mistake in a definition. The error is of type [Problems].
@@ -19,7 +21,7 @@ func (d Definition) Validate() error { return mistakesIn(d.Lint()) }
 func (d Definition) Lint() []Problem {
 	r := new(report)
 	validate(r, d, nil)
-	return r.problems
+	return r.problems()
 }
 
 type validator struct {
@@ -43,7 +45,7 @@ func (p place) key() string             { return p.path[len(p.path)-1] }
 
 func validate(r *report, d Definition, source *node) {
 	v := &validator{report: r, Definition: d, source: source, byName: map[string]*entry{}}
-	before := r.mistakes
+	before := r.Mistakes
 	var top place
 	if !v.index(nil, top.path.to("steps"), d.Steps) || !v.index(nil, top.path.to("on_failure"), d.OnFailure) {
 		return
@@ -69,7 +71,7 @@ func validate(r *report, d Definition, source *node) {
 	v.template(top.to("output"), d.Output, sight{})
 	v.fanOut()
 	v.queuedSignals()
-	if r.mistakes == before && (source == nil || !source.damaged()) {
+	if r.Mistakes == before && (source == nil || !source.Damaged()) {
 		v.advise()
 	}
 }
@@ -83,20 +85,20 @@ func (v *validator) warn(at place, hint, format string, args ...any) {
 }
 
 func (v *validator) note(at place, p Problem) {
-	if v.full() || (p.Warning && v.warnings >= maxProblems) {
+	if v.Full() || (p.Warning && v.Warnings >= document.MaxProblems) {
 		return
 	}
 	if at.owner != "" {
 		p.Message = at.owner + ": " + p.Message
 	}
 	if v.source != nil {
-		position, reported := v.source.locate(at.path)
+		position, reported := v.source.Locate(at.path)
 		if reported {
 			return
 		}
-		p.Line, p.Column = position.line, position.column
+		p.Line, p.Column = position.Line, position.Column
 	}
-	v.add(p)
+	v.Add(document.Problem(p))
 }
 
 func (v *validator) name(at place, what, name string) bool {

@@ -67,7 +67,7 @@ type checked struct {
 
 // expression checks one string of a template. It returns nil if that has no expression, or a faulty one.
 func (v *validator) expression(at place, text string, s sight) *checked {
-	if !hasExpression(text) || v.full() {
+	if !hasExpression(text) || v.Full() {
 		if unmarked.MatchString(text) {
 			v.warn(at, "an expression is written ${"+strings.Trim(text, "${}. ")+"}", "%.80q is sent as text", text)
 		}

@@ -79,7 +79,7 @@ func (v *validator) stepReference(at place, ref expr.Ref, all []expr.Ref, s sigh
 	reader, target, read := s.step, v.byName[ref.Member], ref.Variable+"."+ref.Member
 	inEndedTurn := s.afterTurn && target != nil && reader.holds(target)
 	switch {
-	case v.full():
+	case v.Full():
 	case target == nil:
 		v.mistake(at, suggest.Hint(ref.Member, slices.Sorted(maps.Keys(v.byName)), "the steps are"), "there is no step %.80q", ref.Member)
 	case reader == target && s.undoing:

@@ -1,4 +1,4 @@
-package saga
+package document
 
 import (
 	"bytes"
@@ -22,19 +22,19 @@ var (
 )
 
 type yamlReader struct {
-	*report
-	anchors map[*yaml.Node]*node
+	*Report
+	anchors map[*yaml.Node]*Node
 	// size counts the bytes that aliases stand for. Past the limit, reading stops.
 	size    int
 	stopped bool
 }
 
-func readYAML(r *report, text []byte) []*node {
+func readYAML(r *Report, text []byte) []*Node {
 	if !fewEntries(r, text, maxYAMLEntries) {
 		return nil
 	}
-	y := &yamlReader{report: r, anchors: map[*yaml.Node]*node{}}
-	var trees []*node
+	y := &yamlReader{Report: r, anchors: map[*yaml.Node]*Node{}}
+	var trees []*Node
 	for dec := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := dec.Decode(&document); err != nil {
@@ -53,21 +53,21 @@ func readYAML(r *report, text []byte) []*node {
 	}
 }
 
-func refuseYAML(r *report, text []byte, err error) {
-	at, from, cause := position{1, 1}, 1, err.Error()
+func refuseYAML(r *Report, text []byte, err error) {
+	at, from, cause := Position{1, 1}, 1, err.Error()
 	if fault := (*yaml.LoadError)(nil); errors.As(err, &fault) {
-		at, cause = position{fault.Mark.Line, fault.Mark.Column}, strings.TrimSpace(fault.Message+" "+fault.ContextMsg)
-		if at.line == 0 {
-			at = position{1 + bytes.Count(text[:min(fault.Mark.Index, len(text))], []byte("\n")), 1}
+		at, cause = Position{fault.Mark.Line, fault.Mark.Column}, strings.TrimSpace(fault.Message+" "+fault.ContextMsg)
+		if at.Line == 0 {
+			at = Position{1 + bytes.Count(text[:min(fault.Mark.Index, len(text))], []byte("\n")), 1}
 		}
 		// An open quote, or a key with no colon, is noticed only further on.
-		if from = at.line; fault.Stage == yaml.ScannerStage && fault.ContextMark.Line > 0 && !strings.Contains(cause, "tab") {
-			at = position{fault.ContextMark.Line, fault.ContextMark.Column}
-			from = at.line
+		if from = at.Line; fault.Stage == yaml.ScannerStage && fault.ContextMark.Line > 0 && !strings.Contains(cause, "tab") {
+			at = Position{fault.ContextMark.Line, fault.ContextMark.Column}
+			from = at.Line
 		}
 	}
 	lines := bytes.Split(bytes.TrimRight(text, "\n"), []byte("\n"))
-	at.line = min(at.line, len(lines))
+	at.Line = min(at.Line, len(lines))
 	line := string(lines[min(from, len(lines))-1])
 	noBreak := noBreakSpace.FindIndex(text)
 	hint := "check the indentation, quotes and brackets here"
@@ -79,129 +79,129 @@ func refuseYAML(r *report, text []byte, err error) {
 	case strings.HasPrefix(line, "```"):
 		hint = "remove the Markdown fence"
 	case noBreak != nil:
-		at = position{1 + bytes.Count(text[:noBreak[1]], []byte("\n")), 1}
+		at = Position{1 + bytes.Count(text[:noBreak[1]], []byte("\n")), 1}
 		hint = "the line has a no-break space; type an ordinary one"
 	case strings.Contains(line, "${"):
 		hint = `quote the whole value, as in "${…}": YAML has its own use for braces, commas and colons`
 	}
-	r.refuse(at, hint, "this is not YAML: %.200s", cause)
+	r.Refuse(at, hint, "this is not YAML: %.200s", cause)
 }
 
-func (y *yamlReader) convert(from *yaml.Node) *node {
-	n := &node{position: position{from.Line, from.Column}, kind: nullKind}
+func (y *yamlReader) convert(from *yaml.Node) *Node {
+	n := &Node{Position: Position{from.Line, from.Column}, Kind: Null}
 	switch {
 	case y.stopped:
 		return n
 	case from.Kind == yaml.AliasNode:
 		return y.alias(from, n)
 	case from.Kind == yaml.SequenceNode:
-		n.kind = listKind
+		n.Kind = List
 		for _, item := range from.Content {
-			n.items = append(n.items, y.convert(item))
+			n.Items = append(n.Items, y.convert(item))
 		}
 	case from.Kind == yaml.MappingNode:
 		y.mapping(from, n)
 	default:
 		scalar(from, n)
 	}
-	if from.Style&yaml.TaggedStyle != 0 && !knownTag(from.Tag, n.kind) {
-		y.refuse(n.position, "leave it out, or quote text that begins with !", "the tag %.40q cannot be used here", from.Tag)
-		n.faulty = true
+	if from.Style&yaml.TaggedStyle != 0 && !knownTag(from.Tag, n.Kind) {
+		y.Refuse(n.Position, "leave it out, or quote text that begins with !", "the tag %.40q cannot be used here", from.Tag)
+		n.Faulty = true
 	}
 	if n.measure(); from.Anchor != "" {
 		y.anchors[from] = n
 	}
-	y.stopped = y.stopped || !shallow(y.report, n)
+	y.stopped = y.stopped || !shallow(y.Report, n)
 	return n
 }
 
-func knownTag(tag string, kind nodeKind) bool {
-	return tag == "!" || kind == map[string]nodeKind{
-		"!!str": textKind, "!!timestamp": textKind, "!!int": numberKind, "!!float": numberKind, "!!bool": boolKind,
-		"!!null": nullKind, "!!seq": listKind, "!!map": mapKind, "!!merge": textKind,
+func knownTag(tag string, kind Kind) bool {
+	return tag == "!" || kind == map[string]Kind{
+		"!!str": Text, "!!timestamp": Text, "!!int": Number, "!!float": Number, "!!bool": Bool,
+		"!!null": Null, "!!seq": List, "!!map": Map, "!!merge": Text,
 	}[tag]
 }
 
-func (y *yamlReader) alias(from *yaml.Node, placeholder *node) *node {
+func (y *yamlReader) alias(from *yaml.Node, placeholder *Node) *Node {
 	anchored := y.anchors[from.Alias]
 	if anchored == nil {
-		y.refuse(placeholder.position, "point it at something that ends above it", "the alias *%.80s stands inside its own anchor", from.Value)
+		y.Refuse(placeholder.Position, "point it at something that ends above it", "the alias *%.80s stands inside its own anchor", from.Value)
 		y.stopped = true
 		return placeholder
 	}
-	if y.size += anchored.size; y.size > MaxBytes {
-		y.refuse(placeholder.position, "use fewer aliases, or pass large data in the saga's input",
+	if y.size += anchored.Size; y.size > MaxBytes {
+		y.Refuse(placeholder.Position, "use fewer aliases, or pass large data in the saga's input",
 			"the file grows by more than %d KiB once its aliases are expanded", MaxBytes>>10)
 		y.stopped = true
 	}
 	return anchored
 }
 
-func (y *yamlReader) mapping(from *yaml.Node, n *node) {
-	n.kind = mapKind
-	var merged []*node
+func (y *yamlReader) mapping(from *yaml.Node, n *Node) {
+	n.Kind = Map
+	var merged []*Node
 	for i := 0; i+1 < len(from.Content); i += 2 {
 		key, value := y.convert(from.Content[i]), y.convert(from.Content[i+1])
 		switch {
 		case y.stopped:
 			return
-		case key.kind == listKind || key.kind == mapKind:
-			y.refuse(key.position, `an expression is written "${…}", in quotes`, "a key cannot be %s", key.kind)
-			n.faulty = true
-		case key.text == "<<" && from.Content[i].Style&^yaml.TaggedStyle == 0 && value.kind == listKind:
-			merged = append(merged, value.items...)
-		case key.text == "<<" && from.Content[i].Style&^yaml.TaggedStyle == 0:
+		case key.Kind == List || key.Kind == Map:
+			y.Refuse(key.Position, `an expression is written "${…}", in quotes`, "a key cannot be %s", key.Kind)
+			n.Faulty = true
+		case key.Text == "<<" && from.Content[i].Style&^yaml.TaggedStyle == 0 && value.Kind == List:
+			merged = append(merged, value.Items...)
+		case key.Text == "<<" && from.Content[i].Style&^yaml.TaggedStyle == 0:
 			merged = append(merged, value)
-		case from.Style&yaml.FlowStyle != 0 && value.kind == nullKind && value.text == "":
-			y.refuse(key.position, "put a space after a colon, and quote text that has a comma", "%.80q has no value", key.text)
-			n.faulty = true
+		case from.Style&yaml.FlowStyle != 0 && value.Kind == Null && value.Text == "":
+			y.Refuse(key.Position, "put a space after a colon, and quote text that has a comma", "%.80q has no value", key.Text)
+			n.Faulty = true
 		default:
-			n.fields = append(n.fields, &field{key.position, key.text, value})
+			n.Fields = append(n.Fields, &Field{key.Position, key.Text, value})
 		}
 	}
-	n.dropRepeats(y.report)
+	n.dropRepeats(y.Report)
 	y.merge(n, merged)
 }
 
 // merge adds the fields that n lacks from the maps under its "<<", the first of which wins.
-func (y *yamlReader) merge(n *node, sources []*node) {
+func (y *yamlReader) merge(n *Node, sources []*Node) {
 	if len(sources) == 0 {
 		return
 	}
 	has := map[string]bool{}
-	for _, f := range n.fields {
-		has[f.key] = true
+	for _, f := range n.Fields {
+		has[f.Key] = true
 	}
 	for _, source := range sources {
-		if source.kind != mapKind {
-			y.refuse(n.position, "write <<: *name, for an anchor on a map", "<< cannot merge %s", source.kind)
+		if source.Kind != Map {
+			y.Refuse(n.Position, "write <<: *name, for an anchor on a map", "<< cannot merge %s", source.Kind)
 		}
 		n.miskeyed = n.miskeyed || source.miskeyed
-		n.faulty = n.faulty || source.faulty || source.kind != mapKind
-		for _, f := range source.fields {
-			if !has[f.key] {
-				has[f.key], n.fields = true, append(n.fields, f)
+		n.Faulty = n.Faulty || source.Faulty || source.Kind != Map
+		for _, f := range source.Fields {
+			if !has[f.Key] {
+				has[f.Key], n.Fields = true, append(n.Fields, f)
 			}
 		}
 	}
 }
 
 // scalar reads a scalar as YAML 1.2 does, so that no, on and off are text. Numbers keep their digits.
-func scalar(from *yaml.Node, n *node) {
-	n.kind, n.text = textKind, from.Value
+func scalar(from *yaml.Node, n *Node) {
+	n.Kind, n.Text = Text, from.Value
 	tagged := from.Style&yaml.TaggedStyle != 0
 	if tagged && (from.Tag == "!!str" || from.Tag == "!") || !tagged && from.Style != 0 {
 		return
 	}
-	switch n.text {
+	switch n.Text {
 	case "", "~", "null", "Null", "NULL":
-		n.kind = nullKind
+		n.Kind = Null
 	case "true", "True", "TRUE", "false", "False", "FALSE":
-		n.kind = boolKind
+		n.Kind = Bool
 	default:
-		if jsonNumber.MatchString(n.text) || bareFraction.MatchString(n.text) {
-			n.kind = numberKind
-		} else if doubtfulNumber.MatchString(n.text) {
+		if jsonNumber.MatchString(n.Text) || bareFraction.MatchString(n.Text) {
+			n.Kind = Number
+		} else if doubtfulNumber.MatchString(n.Text) {
 			n.doubt = "could be a number or text"
 		}
 	}

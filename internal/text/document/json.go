@@ -1,4 +1,4 @@
-package saga
+package document
 
 import (
 	"bytes"
@@ -59,29 +59,29 @@ func jsonFault(text []byte) error {
 }
 
 type jsonReader struct {
-	*report
+	*Report
 	text []byte
 	dec  *json.Decoder
 	// at is the position of text[offset].
-	at     position
+	at     Position
 	offset int
 }
 
-func readJSON(r *report, text []byte) []*node {
+func readJSON(r *Report, text []byte) []*Node {
 	if !fewEntries(r, text, maxJSONEntries) {
 		return nil
 	}
-	j := &jsonReader{report: r, text: text, dec: json.NewDecoder(bytes.NewReader(text)), at: position{1, 1}}
+	j := &jsonReader{Report: r, text: text, dec: json.NewDecoder(bytes.NewReader(text)), at: Position{1, 1}}
 	j.dec.UseNumber()
 	if err := jsonFault(text); err != nil {
 		if syntax := (*json.SyntaxError)(nil); errors.As(err, &syntax) {
-			r.refuse(j.advance(int(syntax.Offset)-1), "look for a missing comma, quote or bracket", "this is not JSON: %v", err)
+			r.Refuse(j.advance(int(syntax.Offset)-1), "look for a missing comma, quote or bracket", "this is not JSON: %v", err)
 		} else {
-			r.refuse(j.advance(len(bytes.TrimRight(text, " \t\n"))), "look for a missing quote or bracket", "the JSON ends too early")
+			r.Refuse(j.advance(len(bytes.TrimRight(text, " \t\n"))), "look for a missing quote or bracket", "the JSON ends too early")
 		}
 		return nil
 	}
-	var trees []*node
+	var trees []*Node
 	for j.dec.More() {
 		if tree := j.value(); shallow(r, tree) {
 			trees = append(trees, tree)
@@ -90,42 +90,42 @@ func readJSON(r *report, text []byte) []*node {
 	return trees
 }
 
-func (j *jsonReader) advance(offset int) position {
+func (j *jsonReader) advance(offset int) Position {
 	for ; j.offset < min(offset, len(j.text)); j.offset++ {
 		if c := j.text[j.offset]; c == '\n' {
-			j.at = position{j.at.line + 1, 1}
+			j.at = Position{j.at.Line + 1, 1}
 		} else if utf8.RuneStart(c) {
-			j.at.column++
+			j.at.Column++
 		}
 	}
 	return j.at
 }
 
 // value reads the next value of a text that is known to be JSON.
-func (j *jsonReader) value() *node {
+func (j *jsonReader) value() *Node {
 	next := bytes.TrimLeft(j.text[j.dec.InputOffset():], " \t\n,:")
-	n := &node{position: j.advance(len(j.text) - len(next)), kind: nullKind, text: "null"}
+	n := &Node{Position: j.advance(len(j.text) - len(next)), Kind: Null, Text: "null"}
 	token, _ := j.dec.Token()
 	switch v := token.(type) {
 	case string:
-		n.kind, n.text = textKind, v
+		n.Kind, n.Text = Text, v
 	case json.Number:
-		n.kind, n.text = numberKind, v.String()
+		n.Kind, n.Text = Number, v.String()
 	case bool:
-		n.kind, n.text = boolKind, strconv.FormatBool(v)
+		n.Kind, n.Text = Bool, strconv.FormatBool(v)
 	case json.Delim:
-		if n.kind, n.text = listKind, ""; v == '{' {
-			n.kind = mapKind
+		if n.Kind, n.Text = List, ""; v == '{' {
+			n.Kind = Map
 		}
 		for j.dec.More() {
-			if first := j.value(); n.kind == listKind {
-				n.items = append(n.items, first)
+			if first := j.value(); n.Kind == List {
+				n.Items = append(n.Items, first)
 			} else {
-				n.fields = append(n.fields, &field{first.position, first.text, j.value()})
+				n.Fields = append(n.Fields, &Field{first.Position, first.Text, j.value()})
 			}
 		}
 		_, _ = j.dec.Token()
-		n.dropRepeats(j.report)
+		n.dropRepeats(j.Report)
 	}
 	return n.measure()
 }
