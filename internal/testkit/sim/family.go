@@ -16,8 +16,9 @@ type family struct {
 	children   []*trial
 	// undoOrdered is the sequence of the first order to roll it back.
 	undoOrdered uint64
-	// completedAt and compensatedAt are the journal's end when it was first stored as such.
-	completedAt, compensatedAt uint64
+	// completedAt is when it was first stored as completed, and compensatedAt the journal's end when it first was as compensated.
+	completedAt   events.Millis
+	compensatedAt uint64
 }
 
 func (t *trial) descendsFrom(other *trial) bool {
@@ -63,9 +64,7 @@ func (t *trial) childTruth(step *machine.Step) (truth judge.Truth) {
 			t.w.violate("children", "%s has a second child for %s, though the first was not compensated", t.id, step.Name)
 		}
 		truth = judge.Truth{Sent: true, Happened: true, UndoSent: child.undoOrdered != 0, Undone: child.compensatedAt != 0}
-		if child.completedAt != 0 {
-			truth.Answered = child.stored().Saga.Created
-		}
+		truth.Answered = child.completedAt
 		t.w.reachIf(child.completedAt != 0 && truth.Undone, "children: a completed child is undone")
 		t.w.reachIf(child.completedAt == 0 && truth.UndoSent && truth.Undone, "children: a running child is cancelled")
 		if c := t.definition().Of(step.Name).Compensate; c != nil && c.None {

@@ -95,7 +95,7 @@ func (t *trial) noteStatus(status events.Status) {
 	}
 	switch t.status = status; status {
 	case events.Completed:
-		t.completedAt = cmp.Or(t.completedAt, t.w.journal.last)
+		t.completedAt = cmp.Or(t.completedAt, events.At(t.w.Now()))
 	case events.Compensated:
 		t.compensatedAt = cmp.Or(t.compensatedAt, t.w.journal.last)
 	}
