@@ -67,6 +67,14 @@ func (f *Flow) Description(text string) { f.definition.Description = text }
 // can write, such as a json.RawMessage.
 func (f *Flow) InputSchema(schema any) { f.definition.Input = schema }
 
+// Label gives each saga a value, from its input, by which it can be found.
+func (f *Flow) Label(name string, value Operand) {
+	if f.definition.Labels == nil {
+		f.definition.Labels = map[string]string{}
+	}
+	f.definition.Labels[name] = fmt.Sprint(f.use("label "+name, value))
+}
+
 // Deadline makes the saga roll back if it runs longer.
 func (f *Flow) Deadline(d time.Duration) { f.definition.Deadline = d }
 

@@ -30,6 +30,7 @@ type Declared interface {
 
 type declaration struct {
 	definition saga.Definition
+	version    string
 	uses       []use
 	children   []Declared
 	warnings   []saga.Problem
@@ -69,7 +70,7 @@ func From[In, Out any](definition saga.Definition, services ...*Service) *Saga[I
 }
 
 func (d *draft) declare() declaration {
-	done := declaration{definition: d.definition, uses: d.uses, children: d.children, warnings: d.warnings, told: new(sync.Once)}
+	done := declaration{definition: d.definition, version: d.definition.Version(), uses: d.uses, children: d.children, warnings: d.warnings, told: new(sync.Once)}
 	mistakes := d.mistakes
 	for _, p := range d.definition.Lint() {
 		if p.Warning {
@@ -165,12 +166,16 @@ func sameAction(a, b participant.Handler) bool {
 }
 
 // Start starts the saga, and returns once that is durable. The same id and input give the same saga again; an empty
-// id gives a new one.
+// id gives a new one. It runs the version that is declared, current or not, provided that some process has stored it.
 func (s *Saga[In, Out]) Start(ctx context.Context, c *client.Client, id string, input In) (client.Result, error) {
 	if s.err != nil {
 		return client.Result{}, s.err
 	}
-	return c.Start(ctx, client.StartRequest{Name: s.definition.Name, ID: id, Input: input})
+	return c.Start(ctx, s.request(id, input))
+}
+
+func (s *Saga[In, Out]) request(id string, input In) client.StartRequest {
+	return client.StartRequest{Name: s.definition.Name, ID: id, Input: input, Version: s.version, OrCurrent: true}
 }
 
 // Run is Start and then [Saga.Wait].
@@ -178,7 +183,7 @@ func (s *Saga[In, Out]) Run(ctx context.Context, c *client.Client, id string, in
 	if s.err != nil {
 		return output, s.err
 	}
-	return s.result(c.Run(ctx, client.StartRequest{Name: s.definition.Name, ID: id, Input: input}))
+	return s.result(c.Run(ctx, s.request(id, input)))
 }
 
 // Wait returns the output of a saga once it has completed. If it was rolled back, the error is the original

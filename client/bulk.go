@@ -14,7 +14,7 @@ import (
 type BulkRequest struct {
 	// Filter may not be empty. If it names no status, it takes those that the operation is for: stuck sagas for retry,
 	// skip and abandon (any, with Owed or Sending), running ones for cancel, unfinished ones for pause, paused ones for resume,
-	// and completed ones for undo.
+	// completed ones for undo, and unfinished or stuck ones for migrate. A retry with Now takes unfinished ones.
 	Filter Filter
 	// Operation's ID, Instance and Revision are taken from each saga, as it was listed.
 	Operation OperateRequest
@@ -33,6 +33,9 @@ type BulkResult struct {
 	Was       events.Status `json:"was"`
 	Status    events.Status `json:"status,omitempty"`
 	Confirmed bool          `json:"confirmed"`
+	// Ignored says why the operation changed nothing, and Next what a migration that is a dry run would lead to.
+	Ignored string `json:"ignored,omitempty"`
+	Next    string `json:"next,omitempty"`
 	// Error is why the operation was refused or could not be stored.
 	Error string `json:"error,omitempty"`
 }
@@ -84,10 +87,12 @@ func (b BulkRequest) narrowed() Filter {
 		f.Paused = true
 	case verb == events.VerbCancel:
 		f.Status = []events.Status{events.Running}
+	case verb == events.VerbMigrate:
+		f.Status = openStatuses()
 	case verb == events.VerbUndo:
 		f.Status = []events.Status{events.Completed}
 	case verb == events.VerbAbandon && f.Sending:
-	case verb == events.VerbPause:
+	case verb == events.VerbPause || b.Operation.Now:
 		f.Status = []events.Status{events.Running, events.Compensating}
 	case verb == events.VerbRetry || !f.Owed:
 		f.Status = []events.Status{events.Stuck}
@@ -105,9 +110,9 @@ func (c *Client) operateOn(ctx context.Context, s Summary, bulk BulkRequest) (Bu
 	} else {
 		result, err = c.Operate(ctx, op)
 	}
-	outcome := BulkResult{ID: s.ID, Was: s.Status, Confirmed: result.Confirmed}
+	outcome := BulkResult{ID: s.ID, Was: s.Status, Confirmed: result.Confirmed, Ignored: result.Ignored}
 	if result.Saga != nil {
-		outcome.Status = result.Saga.Status
+		outcome.Status, outcome.Next = result.Saga.Status, result.Saga.Next
 	}
 	if err != nil {
 		outcome.Error = err.Error()

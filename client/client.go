@@ -35,8 +35,10 @@ type Client struct {
 	opened  atomic.Pointer[connection]
 	opening sync.Mutex
 	closed  bool
-	// defined holds a knownDefinition for each name that was started.
+	// defined holds a knownDefinition for each name and version that was started.
 	defined sync.Map
+	// unusable holds, for each name and version, when it was last found that it cannot be started.
+	unusable sync.Map
 }
 
 // connection is the installation, once it has been found.

@@ -55,7 +55,8 @@ func (c *Counts) add(s *Summary) {
 func (conn *connection) countAll(ctx context.Context, counts *Counts) error {
 	latest := map[string]Summary{}
 	err := conn.ScanHeads(ctx, jet.Range{}, func(entry jet.Entry) error {
-		latest[entry.Key] = readListed(entry).Summary
+		s, _ := readListed(entry)
+		latest[entry.Key] = s.Summary
 		return nil
 	})
 	for _, s := range latest {
@@ -65,8 +66,9 @@ func (conn *connection) countAll(ctx context.Context, counts *Counts) error {
 }
 
 func (conn *connection) countOpen(ctx context.Context, counts *Counts) error {
-	found, few, err := conn.byHints(ctx, []string{record.Hints}, func(s *Summary) bool {
-		return len(s.Owed) > 0 || slices.Contains(openStatuses(), s.Status)
+	found, few, err := conn.byHints(ctx, []string{record.Hints}, func(entry jet.Entry) (listed, bool, error) {
+		s, _ := readListed(entry)
+		return s, len(s.Owed) > 0 || slices.Contains(openStatuses(), s.Status), nil
 	})
 	if few || err != nil {
 		for _, s := range found {

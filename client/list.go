@@ -75,13 +75,30 @@ type listed struct {
 	revision uint64
 }
 
-func readListed(entry jet.Entry) listed {
+func readListed(entry jet.Entry) (listed, *record.Head) {
 	head, err := record.ReadHead(entry.Value)
 	if err != nil {
 		cause := &events.Error{Code: events.CodeInternal, Message: err.Error()}
-		return listed{Summary{ID: entry.Key, Status: Unreadable, Error: cause, Owed: []string{}, Updated: entry.Time}, entry.Revision}
+		return listed{Summary{ID: entry.Key, Status: Unreadable, Error: cause, Owed: []string{}, Updated: entry.Time}, entry.Revision}, nil
 	}
-	return listed{summarize(head.Saga), entry.Revision}
+	return listed{summarize(head.Saga), entry.Revision}, head
+}
+
+// selector reads a head, and reports whether its saga is wanted.
+type selector func(jet.Entry) (s listed, wanted bool, err error)
+
+func (conn *connection) selectorOf(ctx context.Context, f Filter) selector {
+	return func(entry jet.Entry) (listed, bool, error) {
+		s, head := readListed(entry)
+		if matches := f.matches(&s.Summary); !matches || !f.needsSteps() || head == nil {
+			return s, matches && !f.needsSteps(), nil
+		}
+		steps, err := head.AllSteps(conn.Source(ctx))
+		if errors.Is(err, record.ErrDamaged) {
+			return s, false, nil
+		}
+		return s, f.matchesSteps(steps), err
+	}
 }
 
 type listing struct {
@@ -98,7 +115,7 @@ var errPageFull = errors.New("the page is full")
 func (l *listing) emit(found []listed) error {
 	slices.SortFunc(found, func(a, b listed) int { return cmp.Compare(b.revision, a.revision) })
 	for _, s := range found {
-		if l.seen[s.ID] || (l.below != 0 && s.revision >= l.below) || !l.matches(&s.Summary) {
+		if l.seen[s.ID] || (l.below != 0 && s.revision >= l.below) {
 			continue
 		}
 		if l.Limit > 0 && len(l.seen) == l.Limit {
@@ -149,12 +166,14 @@ func (l *listing) scanBack(ctx context.Context) error {
 // window lists a range of revisions. It reports how many records it read, and whether one was from before Since.
 func (l *listing) window(ctx context.Context, from, to uint64) (read int, old bool, err error) {
 	var found []listed
+	selects := l.selectorOf(ctx, l.Filter)
 	err = l.ScanHeads(ctx, jet.Range{From: from, To: to}, func(entry jet.Entry) error {
 		read, old = read+1, old || entry.Time.Add(store.ClockMargin).Before(l.Since)
-		if s := readListed(entry); l.matches(&s.Summary) {
+		s, wanted, err := selects(entry)
+		if wanted {
 			found = append(found, s)
 		}
-		return nil
+		return err
 	})
 	if err == nil {
 		err = l.emit(found)

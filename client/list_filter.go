@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/machine"
 )
 
 // Unreadable is the status under which a listing shows a record that is damaged, or that a newer build wrote.
@@ -29,11 +30,20 @@ type Filter struct {
 	Owed, Paused bool
 	// Sending matches the sagas that are completed or compensated, and still have a void or a recheck to send.
 	Sending bool
+	// Labels matches the sagas that have all of them. It is answered from an index.
+	Labels Labels
+	// Version is the definition's, and Parent is the id of a child's parent.
+	Version, Parent string
+	// Waiting is the name of a step that is running, with or without its indexes, or of the signal that one waits for.
+	Waiting string
+	// Failing matches the unfinished sagas that have a call whose last attempt erred.
+	Failing bool
 }
 
 // Empty reports whether f matches every saga.
 func (f Filter) Empty() bool {
-	return len(f.Status) == 0 && f.Name+f.Service+f.Action+f.Code+f.Search == "" && f.Since.IsZero() && !f.Owed && !f.Paused && !f.Sending
+	return len(f.Status) == 0 && f.Name+f.Service+f.Action+f.Code+f.Search+f.Version+f.Parent+f.Waiting == "" && len(f.Labels) == 0 &&
+		f.Since.IsZero() && !f.Owed && !f.Paused && !f.Sending && !f.Failing
 }
 
 func noneOf[S ~string](what string, word S, choices []S) error {
@@ -44,12 +54,15 @@ func noneOf[S ~string](what string, word S, choices []S) error {
 	return invalid(fmt.Errorf("the %s %.40q is none of %s", what, word, strings.Join(names, ", ")))
 }
 
-// Check refuses a status that no saga can have.
+// Check refuses a status or a label that no saga can have.
 func (f Filter) Check() error {
 	for _, status := range f.Status {
 		if status != Unreadable && !slices.Contains(events.Statuses(), status) {
 			return noneOf("status", status, events.Statuses())
 		}
+	}
+	if err := events.CheckLabels(f.Labels); err != nil {
+		return invalid(err)
 	}
 	return nil
 }
@@ -57,12 +70,29 @@ func (f Filter) Check() error {
 func (f Filter) matches(s *Summary) bool {
 	service, action, _ := strings.Cut(s.At, ".")
 	hasCode := func(e *events.Error) bool { return e != nil && e.Code == f.Code }
+	for name, value := range f.Labels {
+		if has, ok := s.Labels[name]; !ok || has != value {
+			return false
+		}
+	}
 	return (len(f.Status) == 0 || slices.Contains(f.Status, s.Status)) &&
-		(f.Name == "" || f.Name == s.Name) &&
+		(f.Name == "" || f.Name == s.Name) && (f.Version == "" || f.Version == s.Version) && (f.Parent == "" || f.Parent == s.Parent) &&
+		(!f.Failing || !s.Status.Ended()) && (f.Waiting == "" || slices.Contains(openStatuses(), s.Status)) &&
 		(f.Service == "" || f.Service == service) &&
 		(f.Action == "" || f.Action == action || f.Action == s.At) &&
 		(f.Code == "" || hasCode(s.Error) || hasCode(s.CompensationError)) &&
 		strings.Contains(s.ID, f.Search) && !s.Updated.Before(f.Since) &&
 		(!f.Owed || len(s.Owed) > 0) && (!f.Paused || s.Paused) &&
 		(!f.Sending || (!s.Due.IsZero() && (s.Status == events.Completed || s.Status == events.Compensated)))
+}
+
+// needsSteps reports whether f asks what a summary does not say.
+func (f Filter) needsSteps() bool { return f.Waiting != "" || f.Failing }
+
+func (f Filter) matchesSteps(steps []*machine.Step) bool {
+	waits := func(step *machine.Step) bool {
+		plain, _, _ := strings.Cut(step.Name, "[")
+		return step.Status == machine.Running && slices.Contains([]string{step.Signal, step.Name, plain}, f.Waiting)
+	}
+	return (f.Waiting == "" || slices.ContainsFunc(steps, waits)) && (!f.Failing || slices.ContainsFunc(steps, (*machine.Step).Failing))
 }

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/describe"
 	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/nats/request"
 )
 
@@ -27,15 +30,19 @@ type OperateRequest struct {
 	// Force lets a retry repeat an unknown call past its key's TTL, a cancel rule out a pivot that is in doubt,
 	// and an undo go ahead despite steps that have no compensation.
 	Force bool
+	// Now makes a retry send the attempts that are waiting out their backoff.
+	Now bool
+	// Version is the one that a migration moves to. Empty means the current one.
+	Version string
 	// By and Reason go into the journal.
 	By, Reason string
 }
 
 var verbs = []events.Verb{
-	events.VerbCancel, events.VerbPause, events.VerbResume, events.VerbRetry, events.VerbSkip, events.VerbAbandon, events.VerbUndo,
+	events.VerbCancel, events.VerbPause, events.VerbResume, events.VerbRetry, events.VerbSkip, events.VerbAbandon, events.VerbUndo, events.VerbMigrate,
 }
 
-// Operate carries out a cancel, pause, resume, retry, skip, abandon or undo.
+// Operate carries out a cancel, pause, resume, retry, skip, abandon, undo or migrate.
 func (c *Client) Operate(ctx context.Context, op OperateRequest) (Result, error) {
 	operation, err := op.event()
 	if err != nil {
@@ -51,16 +58,27 @@ func (c *Client) Operate(ctx context.Context, op OperateRequest) (Result, error)
 	if err := c.fitEdition(ctx, operation); err != nil {
 		return Result{}, err
 	}
+	if op.Verb == events.VerbMigrate {
+		r, err := c.load(ctx, op.ID)
+		if err == nil {
+			_, err = c.target(ctx, r.Saga, operation)
+		}
+		if err != nil {
+			return Result{}, err
+		}
+	}
 	return c.ask(ctx, &request.Request{Operation: operation})
 }
 
-// fitEdition holds back until the upgrade what a coordinator of the first edition would refuse: an undo, and an abandon
-// of one of its sagas that has ended but still sends.
+// fitEdition holds back until the upgrade what a coordinator of the first edition would refuse: the newer verbs, and an
+// abandon of one of its sagas that has ended but still sends.
 func (c *Client) fitEdition(ctx context.Context, operation *events.Operation) error {
-	if operation.Verb == events.VerbUndo {
-		return c.requireUpgrade(ctx, "undo")
-	}
-	if operation.Verb != events.VerbAbandon {
+	switch verb := operation.Verb; {
+	case operation.Now:
+		return c.requireUpgrade(ctx, "retry --now")
+	case verb == events.VerbUndo || verb == events.VerbMigrate:
+		return c.requireUpgrade(ctx, string(verb))
+	case verb != events.VerbAbandon:
 		return nil
 	}
 	conn, err := c.open(ctx)
@@ -76,8 +94,12 @@ func (op OperateRequest) event() (operation *events.Operation, err error) {
 	if !slices.Contains(verbs, op.Verb) {
 		return nil, noneOf("operation", op.Verb, verbs)
 	}
+	if (op.Now && op.Verb != events.VerbRetry) || (op.Version != "" && op.Verb != events.VerbMigrate) {
+		return nil, invalid(errors.New("now goes only with a retry, and a version only with a migration"))
+	}
 	operation = &events.Operation{
 		Saga: op.ID, Verb: op.Verb, Instance: op.Instance, Revision: op.Revision, Step: op.Step, Force: op.Force, By: op.By, Reason: op.Reason,
+		Now: op.Now, Version: op.Version,
 	}
 	if raw, isRaw := op.Output.(json.RawMessage); op.Output != nil && (!isRaw || len(raw) > 0) {
 		operation.Output, err = encode("the output", op.Output)
@@ -106,10 +128,37 @@ func (c *Client) Preview(ctx context.Context, op OperateRequest) (*Saga, error) 
 		return nil, err
 	}
 	now := conn.Now()
-	if refusal := r.Saga.Apply(&machine.Input{Saga: op.ID, Stored: now, Operation: operation}, events.At(now)).Refusal; refusal != nil {
-		return nil, refusalError(refusal)
+	in := &machine.Input{Saga: op.ID, Stored: now, Operation: operation}
+	if in.Migrates() {
+		if in.Target, err = c.target(ctx, r.Saga, operation); err != nil {
+			return nil, err
+		}
 	}
-	return View(r.Saga), nil
+	decision := r.Saga.Apply(in, events.At(now))
+	if decision.Refusal != nil {
+		return nil, refusalError(decision.Refusal)
+	}
+	after := View(r.Saga)
+	if in.Migrates() {
+		after.Next = describe.AfterMigration(r.Saga, decision)
+	}
+	return after, nil
+}
+
+// target returns the plan that a migration moves a saga to, and names its version in the operation.
+func (c *Client) target(ctx context.Context, s *machine.State, migration *events.Operation) (*plan.Plan, error) {
+	conn, err := c.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, err := conn.Catalog.ToStart(ctx, s.Name, migration.Version)
+	if errors.Is(err, ErrUnknownSaga) {
+		return nil, kindError{ErrRefused, err} // a filter may match sagas of several names
+	} else if err != nil {
+		return nil, err
+	}
+	migration.Name, migration.Version = s.Name, p.Version
+	return p, nil
 }
 
 // Cancel makes a saga roll back. It is refused once the saga has completed, or has passed its pivot.

@@ -22,6 +22,7 @@ type Summary struct {
 	// At is the "service.action" that the saga waits for, is stuck on, or failed at.
 	At     string `json:"at,omitempty"`
 	Paused bool   `json:"paused,omitempty"`
+	Labels Labels `json:"labels,omitempty"`
 	// Parent is the id of the saga that this one runs for, if it is a child.
 	Parent string `json:"parent,omitempty"`
 	// Instance tells apart sagas that used the id at different times. Revision grows with each operation and each
@@ -44,6 +45,8 @@ type Saga struct {
 	Steps []Step `json:"steps"`
 	// Operations holds the latest things that people did.
 	Operations []Operation `json:"operations,omitempty"`
+	// Next says what the saga would do next. Only the preview of a migration has it.
+	Next string `json:"next,omitempty"`
 }
 
 // StepStatus is how far a step has come. A reader keeps a value that it does not know.
@@ -115,11 +118,13 @@ type Compensation struct {
 
 // Operation is the trace of something that a person did.
 type Operation struct {
-	Verb   events.Verb `json:"verb"`
-	Step   string      `json:"step,omitempty"`
-	By     string      `json:"by,omitempty"`
-	Reason string      `json:"reason,omitempty"`
-	At     time.Time   `json:"at"`
+	Verb events.Verb `json:"verb"`
+	Step string      `json:"step,omitempty"`
+	// Version is the one that a migration moved to.
+	Version string    `json:"version,omitempty"`
+	By      string    `json:"by,omitempty"`
+	Reason  string    `json:"reason,omitempty"`
+	At      time.Time `json:"at"`
 }
 
 // Step returns the step with a name, or nil if it has not started.

@@ -21,6 +21,22 @@ type StartRequest struct {
 	ID string
 	// Input is written as encoding/json does. A json.RawMessage is passed on as it is.
 	Input any
+	// Version, if set, is a stored version to run in place of the current one.
+	Version string
+	// OrCurrent lets the current version run if Version is not stored, or if the installation has not been upgraded.
+	OrCurrent bool
+	// Labels are added to those that the definition gives.
+	Labels *Labels
+}
+
+// Labels are values, by name, by which a saga can be found. A request holds them by a pointer, and so stays comparable.
+type Labels map[string]string
+
+func (l *Labels) byName() map[string]string {
+	if l == nil {
+		return nil
+	}
+	return *l
 }
 
 // Result is the answer to a request that is stored.
@@ -66,13 +82,21 @@ func (c *Client) prepare(ctx context.Context, start StartRequest) (*request.Requ
 	if err != nil {
 		return nil, err
 	}
+	if start.OrCurrent && !c.canStart(ctx, start.Name, start.Version) {
+		start.Version = ""
+	}
+	if start.Version != "" || len(start.Labels.byName()) > 0 {
+		if err := c.requireUpgrade(ctx, "starting a chosen version, or with labels,"); err != nil {
+			return nil, err
+		}
+	}
 	if start.ID == "" {
 		start.ID = nuid.Next()
 	}
 	trace := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, trace)
 	return &request.Request{
-		Start:       &events.Start{Saga: start.ID, Name: start.Name, Input: input},
+		Start:       &events.Start{Saga: start.ID, Name: start.Name, Input: input, Version: start.Version, Labels: start.Labels.byName()},
 		TraceParent: trace["traceparent"], TraceState: trace["tracestate"],
 	}, nil
 }

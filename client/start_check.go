@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/core/record"
@@ -19,7 +20,7 @@ import (
 // definitionLife is how long starts are checked against a definition that was read. Coordinators check them again.
 const definitionLife = time.Second
 
-// knownDefinition is a name's current definition. Its plan is nil if this build cannot read it.
+// knownDefinition is the definition that a start gets. Its plan is nil if this build cannot read it.
 type knownDefinition struct {
 	plan *plan.Plan
 	read time.Time
@@ -29,58 +30,76 @@ func (d knownDefinition) refusal(start *events.Start) *machine.Refusal {
 	if d.plan == nil {
 		return nil
 	}
-	return machine.CheckInput(d.plan, start.Input)
+	return machine.CheckStart(d.plan, &machine.Input{Start: start})
 }
 
-// checkStart refuses an unknown name and a bad input before they are stored, even with no coordinator up.
+// checkStart refuses an unknown or retired name, a bad input and a bad label before they are stored, even with no coordinator up.
 func (c *Client) checkStart(ctx context.Context, conn *connection, start *events.Start) error {
-	if cached, ok := c.defined.Load(start.Name); ok {
+	key := [2]string{start.Name, start.Version}
+	if cached, ok := c.defined.Load(key); ok {
 		known := cached.(knownDefinition)
 		// One caller reads it again, and the others go on meanwhile.
-		due := time.Since(known.read) > definitionLife && c.defined.CompareAndSwap(start.Name, known, knownDefinition{known.plan, time.Now()})
+		due := time.Since(known.read) > definitionLife && c.defined.CompareAndSwap(key, known, knownDefinition{known.plan, time.Now()})
 		if !due && known.refusal(start) == nil {
 			return nil
 		}
 	}
-	known, err := conn.readDefinition(ctx, start.Name)
+	known, err := conn.readDefinition(ctx, start.Name, start.Version)
 	if err != nil {
 		return err
 	}
-	c.defined.Store(start.Name, known)
+	c.defined.Store(key, known)
 	refusal := known.refusal(start)
 	if refusal == nil {
 		return nil
 	}
-	// A repeat stays harmless after the schema has become stricter.
+	// A repeat stays harmless after the schema has become stricter, or the name was retired.
 	if entry, err := conn.Head(ctx, start.Saga); err != nil || entry.Revision != 0 {
 		return err
 	}
 	return refusalError(refusal)
 }
 
-func (conn *connection) readDefinition(ctx context.Context, name string) (knownDefinition, error) {
+func (conn *connection) readDefinition(ctx context.Context, name, version string) (knownDefinition, error) {
 	known := knownDefinition{read: time.Now()}
-	var unknown error
-	err := request.Retry(ctx, func() error {
-		version, err := conn.Catalog.CurrentVersion(ctx, name)
-		if errors.Is(err, ErrUnknownSaga) {
-			unknown = err
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		known.plan, err = conn.Catalog.Plan(ctx, name, version)
-		if errors.Is(err, record.ErrNewer) || errors.Is(err, record.ErrDamaged) {
-			return nil // that is for a coordinator to judge
-		}
+	err := request.Retry(ctx, func() (err error) {
+		known.plan, err = conn.Catalog.ToStart(ctx, name, version)
 		return err
 	})
-	if unknown != nil {
+	switch {
+	case errors.Is(err, record.ErrNewer) || errors.Is(err, record.ErrDamaged):
+		return known, nil // that is for a coordinator to judge
+	case errors.Is(err, ErrUnknownSaga) && version == "":
 		const mostNamed = 12
 		names, _ := conn.Catalog.Names(ctx) // only for the message
 		slices.Sort(names)
-		return known, fmt.Errorf("%w; defined: %s", unknown, cmp.Or(strings.Join(names[:min(len(names), mostNamed)], ", "), "none"))
+		return known, fmt.Errorf("%w; defined: %s", err, cmp.Or(strings.Join(names[:min(len(names), mostNamed)], ", "), "none"))
 	}
 	return known, err
+}
+
+// canStart reports false only if a version is known not to be stored, or to need the upgrade.
+func (c *Client) canStart(ctx context.Context, name, version string) bool {
+	key := [2]string{name, version}
+	if _, started := c.defined.Load(key); started {
+		return true
+	}
+	if found, ok := c.unusable.Load(key); ok && time.Since(found.(time.Time)) < definitionLife {
+		return false
+	}
+	conn, err := c.open(ctx)
+	if err == nil {
+		err = request.Retry(ctx, func() error {
+			err := conn.Require(ctx, edition.Second, "")
+			if err == nil {
+				_, err = conn.Catalog.ToStart(ctx, name, version)
+			}
+			return err
+		})
+	}
+	if errors.Is(err, ErrNeedsUpgrade) || errors.Is(err, ErrUnknownSaga) {
+		c.unusable.Store(key, time.Now())
+		return false
+	}
+	return true // the start meets any other error too, and reports it
 }

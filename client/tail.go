@@ -152,7 +152,8 @@ func (conn *connection) nameOf(ctx context.Context, event Message, known map[str
 	}
 	if name == "" && event.Saga != "" {
 		entry, _ := conn.State.Get(ctx, record.Key(events.IDToken(event.Saga))) // on an error, the next message asks again
-		name = readListed(entry).Name
+		s, _ := readListed(entry)
+		name = s.Name
 	}
 	if len(known) >= mostKnown {
 		clear(known)

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -52,13 +51,5 @@ func (c *Client) requireUpgrade(ctx context.Context, what string) error {
 	if err != nil {
 		return err
 	}
-	var refusal error
-	err = request.Retry(ctx, func() error {
-		err := conn.Require(ctx, edition.Second, what)
-		if errors.Is(err, ErrNeedsUpgrade) {
-			refusal, err = err, nil
-		}
-		return err
-	})
-	return cmp.Or(err, refusal)
+	return request.Retry(ctx, func() error { return conn.Require(ctx, edition.Second, what) })
 }

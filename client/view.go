@@ -13,7 +13,7 @@ func summarize(s *machine.State) Summary {
 	summary := Summary{
 		ID: s.ID, Name: s.Name, Version: s.Version, Status: s.Status, Error: s.Error, CompensationError: s.CompensationError,
 		Owed: append([]string{}, s.Owed...), At: s.At, Paused: s.Paused != 0, Instance: s.Instance, Revision: s.Revision,
-		Created: s.Created.Time(), Updated: s.Updated.Time(), Ended: s.Ended.Time(), Due: s.Due.Time(),
+		Created: s.Created.Time(), Updated: s.Updated.Time(), Ended: s.Ended.Time(), Due: s.Due.Time(), Labels: s.Labels,
 	}
 	if s.Parent != nil {
 		summary.Parent = s.Parent.Saga
@@ -34,7 +34,7 @@ func View(s *machine.State) *Saga {
 		}
 	}
 	for _, op := range s.Operations {
-		saga.Operations = append(saga.Operations, Operation{op.Verb, op.Step, op.By, op.Reason, op.At.Time()})
+		saga.Operations = append(saga.Operations, Operation{op.Verb, op.Step, op.Version, op.By, op.Reason, op.At.Time()})
 	}
 	return saga
 }

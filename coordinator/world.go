@@ -110,9 +110,9 @@ func (w *world) Load(id string, done func(*record.Record, error)) {
 	}, done)
 }
 
-func (w *world) Definition(name string, done func(*plan.Plan, error)) {
+func (w *world) Definition(name, version string, done func(*plan.Plan, error)) {
 	ask(w, func(ctx context.Context) (*plan.Plan, error) {
-		p, err := w.store.Catalog.ProveCurrent(ctx, name)
+		p, err := w.store.Catalog.Prove(ctx, name, version)
 		if err != nil {
 			return nil, err
 		}

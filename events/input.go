@@ -7,6 +7,10 @@ type Start struct {
 	Saga  string          `json:"saga"`
 	Name  string          `json:"name"`
 	Input json.RawMessage `json:"input"`
+	// Version, if set, is the one to run in place of the current one.
+	Version string `json:"version,omitempty"`
+	// Labels are added to those that the definition gives, and win over them.
+	Labels map[string]string `json:"labels,omitempty"`
 	// Notify is the token under which the sender listens for notices.
 	Notify string `json:"notify,omitempty"`
 	// Quiet says that the sender waits for the saga's end, and needs no notice that it was accepted.
@@ -55,6 +59,7 @@ const (
 	VerbSkip    Verb = "skip"
 	VerbAbandon Verb = "abandon"
 	VerbUndo    Verb = "undo"
+	VerbMigrate Verb = "migrate"
 )
 
 // Operation is a cancel, or a person's repair.
@@ -70,6 +75,10 @@ type Operation struct {
 	Step string `json:"step,omitempty"`
 	// Output is the output of a forward step that is skipped.
 	Output json.RawMessage `json:"output,omitempty"`
+	// Version is the one that a migration moves to.
+	Version string `json:"version,omitempty"`
+	// Now makes a retry send the attempts that are waiting out their backoff.
+	Now bool `json:"now,omitempty"`
 	// Force lets a retry repeat an unknown call past its key's TTL.
 	Force  bool   `json:"force,omitempty"`
 	By     string `json:"by,omitempty"`

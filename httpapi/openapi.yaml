@@ -42,6 +42,8 @@ paths:
                 name: {type: string}
                 id: {type: string, description: "Up to 256 bytes. Without one, a repeated request starts a second saga."}
                 input: {description: Any JSON value of up to 256 KiB.}
+                version: {type: string, description: A stored version to run in place of the current one.}
+                labels: {$ref: "#/components/schemas/Labels"}
       responses:
         "200": {$ref: "#/components/responses/Saga"}
         "201": {$ref: "#/components/responses/Saga"}
@@ -61,6 +63,11 @@ paths:
         - $ref: "#/components/parameters/owed"
         - $ref: "#/components/parameters/paused"
         - $ref: "#/components/parameters/sending"
+        - $ref: "#/components/parameters/label"
+        - $ref: "#/components/parameters/version"
+        - $ref: "#/components/parameters/parent"
+        - $ref: "#/components/parameters/waiting"
+        - $ref: "#/components/parameters/failing"
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
         - {name: after, in: query, description: The next of the page before., schema: {type: string}}
       responses:
@@ -135,6 +142,16 @@ paths:
         "200": {$ref: "#/components/responses/Saga"}
         "202": {$ref: "#/components/responses/NotYet"}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/sagas/{id}/migrate:
+    post:
+      operationId: migrate
+      summary: Moves an unfinished or stuck saga to another version
+      parameters: [{$ref: "#/components/parameters/id"}]
+      requestBody: {$ref: "#/components/requestBodies/Operation"}
+      responses:
+        "200": {$ref: "#/components/responses/Saga"}
+        "202": {$ref: "#/components/responses/NotYet"}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/sagas/{id}/cancel:
     post:
       operationId: cancel
@@ -200,7 +217,7 @@ paths:
       operationId: operate
       summary: Carries out an operation on every saga that a filter matches, or on the one with an id
       parameters:
-        - {name: verb, in: path, required: true, schema: {type: string, enum: [cancel, pause, resume, retry, skip, abandon, undo]}}
+        - {name: verb, in: path, required: true, schema: {type: string, enum: [cancel, pause, resume, retry, skip, abandon, undo, migrate]}}
         - {name: id, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/status"
         - $ref: "#/components/parameters/name"
@@ -212,6 +229,11 @@ paths:
         - $ref: "#/components/parameters/owed"
         - $ref: "#/components/parameters/paused"
         - $ref: "#/components/parameters/sending"
+        - $ref: "#/components/parameters/label"
+        - $ref: "#/components/parameters/version"
+        - $ref: "#/components/parameters/parent"
+        - $ref: "#/components/parameters/waiting"
+        - $ref: "#/components/parameters/failing"
       requestBody: {$ref: "#/components/requestBodies/Operation"}
       responses:
         "200":
@@ -556,6 +578,11 @@ components:
     owed: {name: owed, in: query, description: Only sagas with an owed step., schema: {type: boolean}}
     paused: {name: paused, in: query, description: Only paused sagas., schema: {type: boolean}}
     sending: {name: sending, in: query, description: Only ended sagas that still have a void or a recheck to send., schema: {type: boolean}}
+    label: {name: label, in: query, description: "NAME=VALUE. It may be repeated.", schema: {type: array, items: {type: string}}}
+    version: {name: version, in: query, description: The version of the definition., schema: {type: string}}
+    parent: {name: parent, in: query, description: Only this saga's children., schema: {type: string}}
+    waiting: {name: waiting, in: query, description: "The signal that a saga waits for, or the step that it is at.", schema: {type: string}}
+    failing: {name: failing, in: query, description: Only unfinished sagas whose last attempt erred., schema: {type: boolean}}
     target: {name: target, in: path, required: true, description: "A service, or service.action.", schema: {type: string}}
   requestBodies:
     Definitions:
@@ -573,6 +600,8 @@ components:
               step: {type: string, description: The step to retry or skip.}
               output: {description: The output of a forward step that is skipped.}
               force: {type: boolean, description: "Lets a retry repeat an unknown call past its key's TTL, a cancel rule out a pivot in doubt, and an undo leave steps done."}
+              now: {type: boolean, description: Makes a retry send the attempts that are waiting out their backoff.}
+              to: {type: string, description: The version that a migration moves to. The default is the current one.}
               instance: {type: string, description: Refuses the operation if the id now belongs to another saga.}
               revision: {type: integer, description: Refuses the operation if the saga has another revision.}
               dry_run: {type: boolean, description: "Says what would happen, and changes nothing."}
@@ -634,6 +663,7 @@ components:
           items:
             type: object
             properties: {cron: {type: string}, zone: {type: string}, next: {type: array, items: {$ref: "#/components/schemas/Time"}}}
+    Labels: {type: object, maxProperties: 8, additionalProperties: {type: string}}
     Claim:
       type: object
       required: [saga, step, permits, since]
@@ -660,6 +690,7 @@ components:
         owed: {type: array, items: {type: string}}
         at: {type: string, description: "The service.action that the saga waits for, is stuck on or failed at."}
         paused: {type: boolean}
+        labels: {$ref: "#/components/schemas/Labels"}
         parent: {type: string, description: The saga that this one is a child of.}
         instance: {type: string}
         revision: {type: integer}
@@ -675,6 +706,7 @@ components:
         input: {}
         output: {}
         steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+        next: {type: string, description: What a migration that is a dry run would lead to.}
         ignored: {type: string, description: Why the request changed nothing.}
         operations:
           type: array
@@ -684,6 +716,7 @@ components:
             additionalProperties: false
             properties:
               verb: {type: string}
+              version: {type: string}
               step: {type: string}
               by: {type: string}
               reason: {type: string}
@@ -737,6 +770,8 @@ components:
         was: {$ref: "#/components/schemas/Status"}
         status: {$ref: "#/components/schemas/Status"}
         confirmed: {type: boolean}
+        ignored: {type: string}
+        next: {type: string}
         error: {type: string}
     Entry:
       type: object

@@ -81,7 +81,7 @@ func (a *api) routes() []route {
 		{"GET /v1/openapi.yaml", reads, nil, openAPI},
 	}
 	for _, verb := range []events.Verb{
-		events.VerbCancel, events.VerbPause, events.VerbResume, events.VerbRetry, events.VerbSkip, events.VerbAbandon, events.VerbUndo,
+		events.VerbCancel, events.VerbPause, events.VerbResume, events.VerbRetry, events.VerbSkip, events.VerbAbandon, events.VerbUndo, events.VerbMigrate,
 	} {
 		routes = append(routes, route{"POST /v1/sagas/{id}/" + string(verb), writes, nil, func(w http.ResponseWriter, r *http.Request) error {
 			return a.operate(w, r, verb, r.PathValue("id"))

@@ -62,16 +62,18 @@ func (a *api) await(w http.ResponseWriter, r *http.Request, wait waiting, known 
 
 func (a *api) start(w http.ResponseWriter, r *http.Request) error {
 	var body struct {
-		Name  string          `json:"name"`
-		ID    string          `json:"id"`
-		Input json.RawMessage `json:"input"`
+		Name    string          `json:"name"`
+		ID      string          `json:"id"`
+		Input   json.RawMessage `json:"input"`
+		Version string          `json:"version"`
+		Labels  *client.Labels  `json:"labels"`
 	}
 	wait, err := waitingOf(r)
 	if err = cmp.Or(err, readObject(w, r, &body)); err != nil {
 		return err
 	}
 	ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
-	result, err := a.client.Start(ctx, client.StartRequest{Name: body.Name, ID: body.ID, Input: body.Input})
+	result, err := a.client.Start(ctx, client.StartRequest{Name: body.Name, ID: body.ID, Input: body.Input, Version: body.Version, Labels: body.Labels})
 	if err != nil {
 		return err
 	}
@@ -137,6 +139,8 @@ func readOperation(w http.ResponseWriter, r *http.Request, verb events.Verb) (op
 		Step     string          `json:"step"`
 		Output   json.RawMessage `json:"output"`
 		Force    bool            `json:"force"`
+		Now      bool            `json:"now"`
+		To       string          `json:"to"`
 		Instance string          `json:"instance"`
 		Revision int             `json:"revision"`
 		DryRun   bool            `json:"dry_run"`
@@ -144,7 +148,7 @@ func readOperation(w http.ResponseWriter, r *http.Request, verb events.Verb) (op
 	err = readObject(w, r, &body)
 	return client.OperateRequest{
 		Verb: verb, Instance: body.Instance, Revision: body.Revision, Step: body.Step, Output: body.Output, Force: body.Force,
-		By: cmp.Or(tokenOf(r).Name, "http"), Reason: body.Reason,
+		By: cmp.Or(tokenOf(r).Name, "http"), Reason: body.Reason, Now: body.Now, Version: body.To,
 	}, body.DryRun, err
 }
 

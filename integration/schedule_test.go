@@ -67,14 +67,10 @@ func TestAScheduleThatComesBackHasMissedNothingAndATickThatCannotStartIsParked(t
 	t.Parallel()
 	site := sagarun.New(t)
 	const ticking = `{name: s, on: [{cron: "@every 1s", missed: all, start: true}], steps: [{name: at, set: 1}]}`
-	redefine := func(yaml string) time.Time {
-		_, err := site.Client.Define(site.Ctx, client.DefineRequest{Definitions: sagarun.Parse(t, yaml)})
-		must(t, err)
-		return time.Now()
-	}
 	site.Coordinate(ticking)
 	awaitTickAfter(site, "s", time.Time{})
-	removed := redefine(`{name: s, on: [{cron: "* * * * * *", id: "${event.data.nope}", start: true}], steps: [{name: at, set: 1}]}`)
+	defineAgain(site, `{name: s, on: [{cron: "* * * * * *", id: "${event.data.nope}", start: true}], steps: [{name: at, set: 1}]}`)
+	removed := time.Now()
 	var parked []client.ParkedEvent
 	natstest.Eventually(t, "two ticks are parked", func() bool {
 		parked, _ = site.Client.Parked(site.Ctx)
@@ -84,7 +80,8 @@ func TestAScheduleThatComesBackHasMissedNothingAndATickThatCannotStartIsParked(t
 		t.Errorf("parked: %+v", parked[0])
 	}
 	back := time.Now()
-	for _, tick := range awaitTickAfter(site, "s", redefine(ticking)) {
+	defineAgain(site, ticking)
+	for _, tick := range awaitTickAfter(site, "s", time.Now()) {
 		if tick.After(removed) && tick.Before(back) {
 			t.Errorf("it ticked at %s, while it was not defined", tick)
 		}

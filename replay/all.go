@@ -39,7 +39,7 @@ func (j *Journal) All(ctx context.Context, visit func(Reading) error) error {
 			return err
 		}
 		for _, d := range drafts {
-			reading := Reading{ID: d.ID, Err: d.whole(firstInput)}
+			reading := Reading{ID: d.ID, Err: j.finish(ctx, d, firstInput)}
 			if reading.Err == nil {
 				reading.History = d.History
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 	"github.com/sagajet/sagajet/internal/text/terminal"
+	"github.com/sagajet/sagajet/saga"
 )
 
 // An export is one CloudEvent a line: an opening, the saga's journal entries in order, and a closing.
@@ -35,14 +36,18 @@ const (
 )
 
 type opening struct {
-	Saga       string           `json:"saga"`
-	Name       string           `json:"name"`
-	Version    string           `json:"version"`
-	Instance   string           `json:"instance"`
-	Namespace  events.Namespace `json:"namespace"`
-	Partition  int              `json:"partition"`
-	Machine    int              `json:"machine"`
-	Definition json.RawMessage  `json:"definition"`
+	Saga      string           `json:"saga"`
+	Name      string           `json:"name"`
+	Version   string           `json:"version"`
+	Instance  string           `json:"instance"`
+	Namespace events.Namespace `json:"namespace"`
+	Partition int              `json:"partition"`
+	Machine   int              `json:"machine"`
+	// Definition is the one that the saga began with. If it was migrated, Began is that one's version.
+	Definition json.RawMessage `json:"definition"`
+	Began      string          `json:"began,omitempty"`
+	// Targets holds, by version, the definitions that its migrations name.
+	Targets map[string]saga.Definition `json:"targets,omitempty"`
 }
 
 // closing holds the stored state or, if payloads were left out, the timeline.
@@ -74,9 +79,14 @@ func (h *History) Export(w io.Writer) error {
 		return err
 	}
 	out := &exporter{w: bufio.NewWriter(w), source: "/sagajet/" + h.address.Namespace.String() + "/export"}
-	out.own(h.Instance+":export", typeOpening, opening{
-		h.ID, h.Name, h.Version, h.Instance, events.Namespace(h.address.Namespace.String()), h.address.Partition, h.plan.Rules, definition,
-	})
+	o := opening{
+		Saga: h.ID, Name: h.Name, Version: h.Version, Instance: h.Instance, Namespace: events.Namespace(h.address.Namespace.String()),
+		Partition: h.address.Partition, Machine: h.plan.Rules, Definition: definition, Targets: map[string]saga.Definition{},
+	}
+	for version, p := range h.targets {
+		o.Began, o.Targets[version] = h.plan.Version, p.Definition
+	}
+	out.own(h.Instance+":export", typeOpening, o)
 	entries := slices.Concat(h.inputs, h.sent)
 	slices.SortFunc(entries, func(a, b message) int { return cmp.Compare(a.seq, b.seq) })
 	for _, m := range entries {

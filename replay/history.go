@@ -5,6 +5,7 @@
 package replay
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,7 +33,9 @@ type History struct {
 	// ID, Name and Version are the saga's, and Instance tells it from others that had the id.
 	ID, Name, Version, Instance string
 
+	// plan is the one that the saga began with. targets holds, by version, those that its migrations name.
 	plan    *plan.Plan
+	targets map[string]*plan.Plan
 	address machine.Address
 	inputs  []message
 	// limits says which of the saga's commands had to wait for a turn. The inputs do not show that.
@@ -59,7 +62,9 @@ type message struct {
 }
 
 // Definition returns the version of the definition that the saga runs.
-func (h *History) Definition() saga.Definition { return h.plan.Definition }
+func (h *History) Definition() saga.Definition {
+	return cmp.Or(h.targets[h.Version], h.plan).Definition
+}
 
 // Len returns the number of inputs, which is that of a timeline's entries.
 func (h *History) Len() int { return len(h.inputs) }
@@ -111,6 +116,9 @@ func (r *run) apply(index int) (*machine.Input, machine.Decision, error) {
 	}
 	if err != nil {
 		return nil, machine.Decision{}, fmt.Errorf("%w: entry %d of saga %q (journal sequence %d): %w", ErrDamaged, index+1, r.ID, m.seq, err)
+	}
+	if in.Migrates() {
+		in.Target = r.targets[in.Operation.Version]
 	}
 	in.Limited = machine.LimitedAt(r.limits, in.Seq)
 	if index > 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
+	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/internal/nats/store"
@@ -123,7 +124,7 @@ func (j *Journal) read(ctx context.Context, id string, fill func(*draft) error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := d.whole(firstInput); err != nil {
+	if err := j.finish(ctx, d, firstInput); err != nil {
 		return nil, err
 	}
 	return d.History, nil
@@ -151,6 +152,13 @@ func (j *Journal) draft(ctx context.Context, r *record.Record, positions record.
 		ID: s.ID, Name: s.Name, Version: s.Version, Instance: s.Instance, plan: s.Plan(),
 		address: machine.Address{Namespace: j.store.Namespace, Partition: partition},
 		inputs:  make([]message, len(applied)), limits: s.Limits, state: s, flushed: positions[partition].Seq >= r.LastSeq,
+	}
+	if origin := s.Origin; origin != nil {
+		first, err := j.store.Catalog.Plan(ctx, s.Name, origin.Version)
+		if err != nil {
+			return nil, err
+		}
+		h.plan = first.WithRules(origin.Rules)
 	}
 	for i, a := range applied {
 		h.inputs[i] = message{seq: a.Seq, applied: a.At}
@@ -181,6 +189,31 @@ func latestMessages(s *machine.State, to machine.Address) (ids []string) {
 		ids = append(ids, s.Instance+":event:"+strconv.Itoa(s.Changes))
 	}
 	return ids
+}
+
+// finish makes sure that a draft has all its inputs, and reads the versions that they name.
+func (j *Journal) finish(ctx context.Context, d *draft, journalBegins uint64) error {
+	if err := d.whole(journalBegins); err != nil {
+		return err
+	}
+	d.targets = map[string]*plan.Plan{}
+	for _, m := range d.inputs {
+		route, _ := j.store.Namespace.Route(m.subject)
+		if route.Kind != events.KindOperation {
+			continue
+		}
+		in, err := machine.ReadInput(route, m.body, m.seq, m.stored)
+		if err != nil || !in.Migrates() || in.Operation.Version == "" {
+			continue
+		}
+		switch p, err := j.store.Catalog.ToStart(ctx, d.Name, in.Operation.Version); {
+		case err == nil:
+			d.targets[p.Version] = p
+		case !errors.Is(err, record.ErrUnknownSaga):
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *draft) whole(journalBegins uint64) error {

@@ -138,10 +138,17 @@ func (l *loader) open(data json.RawMessage) error {
 	if err != nil {
 		return err
 	}
-	p.Version = o.Version // another build may hash the same definition differently
+	p.Version = cmp.Or(o.Began, o.Version) // another build may hash the same definition differently
 	l.history = &History{
 		ID: o.Saga, Name: o.Name, Version: o.Version, Instance: o.Instance, plan: p.WithRules(o.Machine),
-		address: machine.Address{Namespace: o.Namespace, Partition: o.Partition},
+		address: machine.Address{Namespace: o.Namespace, Partition: o.Partition}, targets: map[string]*plan.Plan{},
+	}
+	for version, definition := range o.Targets {
+		target, err := plan.Compile(definition)
+		if err != nil {
+			return err
+		}
+		target.Version, l.history.targets[version] = version, target
 	}
 	return nil
 }

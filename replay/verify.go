@@ -93,7 +93,7 @@ func (h *History) render(carried bool) (map[string][]rendering, *machine.State, 
 		if err != nil {
 			return nil, nil, err
 		}
-		if !carried {
+		if !carried || decision.Migrated {
 			outbox = outbox[:0]
 		}
 		for _, send := range decision.Sends {

@@ -9,7 +9,9 @@ type Definition struct {
 	Name        string
 	Description string
 	// Input is a JSON Schema, as any value that encoding/json can write. A start that does not fit it is refused.
-	Input    any
+	Input any
+	// Labels are templates over the input. They give each saga values by which it can be found.
+	Labels   map[string]string
 	Deadline time.Duration
 	On       []Trigger
 	Defaults Defaults

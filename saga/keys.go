@@ -22,6 +22,7 @@ func (d *Definition) keys() []key {
 		text("name", "The name that the saga is started by.", &d.Name).described(defined("name")).require(),
 		description(&d.Description),
 		data("input", "A JSON Schema that the input must fit.", &d.Input).described(jsonObject{"type": []string{"object", "boolean"}}).added(),
+		labels(&d.Labels),
 		length("deadline", "The saga rolls back if it runs longer. Default: none.", &d.Deadline),
 		listOf("on", "Schedules that start the saga, and CloudEvents that start, signal, complete or cancel it.", "trigger", "a trigger", &d.On, (*Trigger).keys),
 		section("defaults", "Settings for every do step and compensation that has none of its own.", "defaults", d.Defaults.keys),
@@ -93,6 +94,30 @@ func (r *Retry) keys() []key {
 		word("backoff", "How the pause grows. Default: exponential.", &r.Backoff, Exponential, Linear, Constant),
 		length("max_delay", "The longest pause. Default: 1m, and 5m for a compensation.", &r.MaxDelay),
 	}
+}
+
+func labels(into *map[string]string) key {
+	return key{
+		name: "labels", doc: "Values by which a saga can be found, as templates over input.",
+		schema: jsonObject{"type": "object", "maxProperties": events.MaxLabels, "additionalProperties": jsonObject{"type": []string{"string", "number", "boolean"}}},
+		read: func(v value) {
+			if v.Kind != document.Map {
+				v.Refuse(`write one like {customer: "${input.customer}"}`, "labels must be a map")
+			}
+			*into = map[string]string{}
+			var keys []key
+			for _, f := range v.Fields {
+				keys = append(keys, key{name: f.Key, read: func(v value) { (*into)[f.Key] = v.Word() }})
+			}
+			readFields(v, "labels", keys...)
+		},
+		write: func() any {
+			if len(*into) == 0 {
+				return nil
+			}
+			return *into
+		},
+	}.added()
 }
 
 func description(into *string) key {

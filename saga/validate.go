@@ -3,11 +3,13 @@ package saga
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/expr"
 	"github.com/sagajet/sagajet/internal/core/inputschema"
 	"github.com/sagajet/sagajet/internal/text/suggest"
 
@@ -57,6 +59,7 @@ func validate(r *report, d Definition, source *node) {
 	v.name(top.to("name"), "the saga's name", d.Name)
 	v.duration(top.to("deadline"), d.Deadline)
 	v.inputSchema(top.to("input"))
+	v.labels(top.to("labels"))
 	oneOf(v, top.to("rollback"), d.Rollback, Sequential, Parallel)
 	v.defaults(place{path{"defaults"}, "defaults"})
 	for i, t := range d.On {
@@ -175,6 +178,28 @@ func (v *validator) inputSchema(at place) {
 	_, err := inputschema.Compile(v.Input)
 	if fault := (*inputschema.Error)(nil); errors.As(err, &fault) {
 		v.mistake(at.to(fault.Path...), `write a JSON Schema, with what it refers to under $defs, as in $ref: "#/$defs/item"`, "input: %.300s", fault.Cause)
+	}
+}
+
+func (v *validator) labels(at place) {
+	if len(v.Labels) > events.MaxLabels {
+		v.mistake(at, "keep those that sagas are looked for by", "a saga may have %d labels", events.MaxLabels)
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.Labels)) {
+		at, text := at.to(name), v.Labels[name]
+		v.name(at, "a label's name", name)
+		if !hasExpression(text) && len(text) > events.MaxLabelBytes {
+			v.mistake(at, "shorten it", "label %.80s may have %d bytes", name, events.MaxLabelBytes)
+		}
+		t, err := expr.Compile(text)
+		if err == nil && slices.ContainsFunc(t.Refs(), func(ref expr.Ref) bool {
+			return ref.Variable != "input" && (ref.Variable != "saga" || ref.Member == "started")
+		}) {
+			v.mistake(at, "read only input, saga.id and saga.name", "label %.80s is made before the saga starts, and cannot read that", name)
+		} else {
+			v.expression(at, text, sight{})
+		}
 	}
 }
 

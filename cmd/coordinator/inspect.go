@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -125,10 +126,17 @@ func factRows(s *client.Saga, full bool) (rows [][]cell) {
 	if s.Status.Ended() && (s.Status != events.Completed || len(s.Owed) > 0) {
 		fact("owed", terminal.Bold, cmp.Or(strings.Join(s.Owed, ", "), "nothing"))
 	}
+	for _, name := range slices.Sorted(maps.Keys(s.Labels)) {
+		fact("label", terminal.Plain, name+"="+s.Labels[name])
+	}
 	fact("parent", terminal.Plain, s.Parent)
 	fact("input", terminal.Plain, oneLine(s.Input))
 	fact("output", terminal.Plain, oneLine(s.Output))
-	fact("started", terminal.Plain, s.Created.Local().Format(stamp)+", with version "+s.Version)
+	version := ", with version "
+	if slices.ContainsFunc(s.Operations, func(op client.Operation) bool { return op.Verb == events.VerbMigrate }) {
+		version = ", and now has version "
+	}
+	fact("started", terminal.Plain, s.Created.Local().Format(stamp)+version+s.Version)
 	if !s.Ended.IsZero() {
 		label := "ended"
 		if s.Status == events.Stuck {
@@ -140,6 +148,9 @@ func factRows(s *client.Saga, full bool) (rows [][]cell) {
 		fact("next timer", terminal.Plain, s.Due.Local().Format(stamp))
 	}
 	for _, op := range s.Operations {
+		if op.Version != "" {
+			op.Step = "to " + op.Version
+		}
 		text := strings.TrimSpace(op.Step+" by "+cmp.Or(op.By, "someone")) + " at " + op.At.In(time.Local).Format(stamp)
 		fact(string(op.Verb), terminal.Plain, strings.TrimSuffix(text+": "+op.Reason, ": "))
 	}

@@ -43,6 +43,7 @@ type cli struct {
 	Locks   locksCmd   `cmd:"" group:"Look:" help:"List who holds each lock, and who waits."`
 
 	Retry   retryCmd   `cmd:"" group:"Repair:" help:"Give stuck sagas a fresh try."`
+	Migrate migrateCmd `cmd:"" group:"Repair:" help:"Move sagas in flight to another version."`
 	Skip    skipCmd    `cmd:"" group:"Repair:" help:"Record that a person settled a blocked or owed step."`
 	Abandon abandonCmd `cmd:"" group:"Repair:" help:"Give sagas up."`
 	Pause   pauseCmd   `cmd:"" group:"Repair:" help:"Hold back sagas' commands and timeouts."`

@@ -64,6 +64,9 @@ func (f *operationFlags) operate(e *env, op client.OperateRequest, done string) 
 		return e.printJSON(s)
 	}
 	e.printf("%s: %s, and then be %s", e.Paint(terminal.Bold, s.ID), done, e.standing(&s.Summary))
+	if s.Next != "" {
+		e.printf("  %s", terminal.Text(s.Next))
+	}
 	return nil
 }
 
@@ -79,6 +82,9 @@ func refuseEmptyFilter(e *env) error {
 			given.Add(part.Flag.Name, value)
 		case []string:
 			given.Add(part.Flag.Name, strings.Join(value, ","))
+			if part.Flag.Name == "label" {
+				given[part.Flag.Name] = value
+			}
 		}
 	}
 	if name := filters.FirstEmpty(given); name != "" {
@@ -142,14 +148,16 @@ func (e *env) ask(question string) error {
 // printOutcomes lists every saga of a dry run, and otherwise only those that failed.
 func (e *env) printOutcomes(outcomes []client.BulkResult, done string, dryRun bool) (failed int) {
 	var rows [][]cell
-	unconfirmed := 0
+	var unconfirmed, ignored int
 	for _, o := range outcomes {
 		switch {
 		case o.Error != "":
 			failed++
 			rows = append(rows, []cell{plain(o.ID), {terminal.Red, o.Error}})
 		case dryRun:
-			rows = append(rows, []cell{plain(o.ID), plain(fmt.Sprintf("%s -> %s", o.Was, o.Status))})
+			rows = append(rows, []cell{plain(o.ID), plain(fmt.Sprintf("%s -> %s", o.Was, o.Status)), dim(o.Next)})
+		case o.Ignored != "":
+			ignored++
 		case !o.Confirmed:
 			unconfirmed++
 		}
@@ -157,7 +165,10 @@ func (e *env) printOutcomes(outcomes []client.BulkResult, done string, dryRun bo
 			_ = e.printJSON(o) // close reports a failed write
 		}
 	}
-	summary := report.Count(len(outcomes)-failed-unconfirmed, "saga") + " " + done
+	summary := report.Count(len(outcomes)-failed-unconfirmed-ignored, "saga") + " " + done
+	if ignored > 0 {
+		summary += fmt.Sprintf("; %d unchanged", ignored)
+	}
 	if unconfirmed > 0 {
 		summary += fmt.Sprintf("; %d stored, not confirmed", unconfirmed)
 	}

@@ -44,6 +44,7 @@ type retryCmd struct {
 	operationFlags
 	Step  string `placeholder:"NAME" help:"Only this one of the blocked steps."`
 	Force bool   `help:"Repeat a call whose outcome is unknown, although its provider may have forgotten the key."`
+	Now   bool   `help:"Send at once the attempts that are waiting out their backoff. A filter with no --status then takes unfinished sagas."`
 }
 
 func (retryCmd) Help() string {
@@ -52,11 +53,31 @@ func (retryCmd) Help() string {
 Examples:
 
 	coordinator retry order-4711 --reason "the bank is back"
-	coordinator retry --service payments --code timeout`
+	coordinator retry --service payments --code timeout
+	coordinator retry --now --failing --service payments`
 }
 
 func (c *retryCmd) Run(e *env) error {
-	return c.operate(e, client.OperateRequest{Verb: events.VerbRetry, Step: c.Step, Force: c.Force}, "retried")
+	return c.operate(e, client.OperateRequest{Verb: events.VerbRetry, Step: c.Step, Force: c.Force, Now: c.Now}, "retried")
+}
+
+type migrateCmd struct {
+	operationFlags
+	To string `placeholder:"VERSION" help:"The version to move to. The default is the current one."`
+}
+
+func (migrateCmd) Help() string {
+	return `It is refused, with the step's name, unless each step that may have had an effect is still there as it was.
+A stuck saga then takes a retry. A filter with no --status takes unfinished and stuck sagas.
+
+Examples:
+
+	coordinator migrate order-4711 --dry-run
+	coordinator migrate --name order --code bad_expression`
+}
+
+func (c *migrateCmd) Run(e *env) error {
+	return c.operate(e, client.OperateRequest{Verb: events.VerbMigrate, Version: c.To}, "migrated")
 }
 
 type skipCmd struct {

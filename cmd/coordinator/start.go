@@ -5,17 +5,20 @@ import (
 	"encoding/json"
 
 	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/internal/ops/filters"
 	"github.com/sagajet/sagajet/internal/ops/report"
 	"github.com/sagajet/sagajet/internal/text/terminal"
 )
 
 type startCmd struct {
-	Name    string  `arg:"" help:"The name of the definition."`
-	ID      *string `placeholder:"ID" help:"Makes a repeat harmless. The default is a new id."`
-	Input   *string `placeholder:"JSON|@FILE|-" help:"The saga's input."`
-	Wait    bool    `xor:"wait" help:"Wait for the end. Exits 3 if the saga is compensated, and 4 if it is stuck or abandoned."`
-	Until   string  `xor:"wait" placeholder:"STEP" help:"Wait only until this step has ended."`
-	MaxWait span    `placeholder:"DURATION" help:"Stop waiting after this long, and exit 1. The saga goes on."`
+	Name    string   `arg:"" help:"The name of the definition."`
+	ID      *string  `placeholder:"ID" help:"Makes a repeat harmless. The default is a new id."`
+	Input   *string  `placeholder:"JSON|@FILE|-" help:"The saga's input."`
+	Version *string  `placeholder:"VERSION" help:"A stored version to run in place of the current one."`
+	Label   []string `sep:"none" placeholder:"NAME=VALUE" help:"A value by which the saga can be found. It may be repeated."`
+	Wait    bool     `xor:"wait" help:"Wait for the end. Exits 3 if the saga is compensated, and 4 if it is stuck or abandoned."`
+	Until   string   `xor:"wait" placeholder:"STEP" help:"Wait only until this step has ended."`
+	MaxWait span     `placeholder:"DURATION" help:"Stop waiting after this long, and exit 1. The saga goes on."`
 }
 
 func (startCmd) Help() string {
@@ -35,6 +38,15 @@ func (c *startCmd) Run(e *env) error {
 			return usage("--id is empty")
 		}
 	}
+	if c.Version != nil {
+		if start.Version = *c.Version; start.Version == "" {
+			return usage("--version is empty")
+		}
+	}
+	labels, err := filters.Labels(c.Label)
+	if err != nil {
+		return usageError{err}
+	}
 	input, err := readPayload("--input", c.Input)
 	if err != nil {
 		return err
@@ -43,7 +55,7 @@ func (c *startCmd) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	start.Input = input
+	start.Input, start.Labels = input, &labels
 	result, err := sagas.Start(e.ctx, start)
 	switch {
 	case err != nil:

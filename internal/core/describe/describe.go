@@ -42,7 +42,7 @@ func Input(in *machine.Input) string {
 
 func operation(o *events.Operation) string {
 	verb := strings.TrimSpace(string(o.Verb) + " " + o.Step)
-	return (&machine.Operation{Verb: events.Verb(verb), By: o.By, Reason: o.Reason}).String()
+	return (&machine.Operation{Verb: events.Verb(verb), Version: o.Version, By: o.By, Reason: o.Reason}).String()
 }
 
 func result(service string, r *events.Result) string {

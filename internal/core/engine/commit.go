@@ -16,11 +16,14 @@ const maxInputs = 64
 
 // commit applies the inputs that have queued up. Start is the plan of a saga that begins.
 func (e *Engine) commit(s *slot, start *plan.Plan) {
-	r, now := ready{sendsOutbox: true}, e.now()
+	r, now := ready{sendsOutbox: true, writesIndex: start != nil}, e.now()
 	if s.record != nil {
 		s.record.Outbox = nil // it has been sent
 	}
-	for _, entry := range s.queue[:min(len(s.queue), maxInputs)] {
+	for i, entry := range s.queue[:min(len(s.queue), maxInputs)] {
+		if i > 0 && entry.input.Migrates() {
+			break // it renumbers the steps, which the outbox so far names by their numbers
+		}
 		var decision machine.Decision
 		entry.input.Limited = e.limited
 		if s.record == nil {

@@ -54,10 +54,11 @@ type Engine struct {
 	unfinished list.List
 	backlog    int
 
-	slots       map[string]*slot
-	cache       list.List
-	cached      int
-	definitions map[string]*lookup
+	slots  map[string]*slot
+	cache  list.List
+	cached int
+	// definitions is by name, and then by version.
+	definitions map[string]map[string]*lookup
 	timers      timers
 	checkpoints
 	brokerage
@@ -77,7 +78,7 @@ func New(config Config) *Engine {
 	config.CacheBytes = cmp.Or(config.CacheBytes, 32<<20)
 	config.MaxTracked = cmp.Or(config.MaxTracked, 150_000)
 	config.Horizon = cmp.Or(config.Horizon, 10*time.Minute)
-	e := &Engine{Config: config, slots: map[string]*slot{}, definitions: map[string]*lookup{}, commandPrefix: config.Namespace.Command("")}
+	e := &Engine{Config: config, slots: map[string]*slot{}, definitions: map[string]map[string]*lookup{}, commandPrefix: config.Namespace.Command("")}
 	behind := slices.MinFunc(config.Owned, func(a, b int) int { return cmp.Compare(e.Positions[a].Seq, e.Positions[b].Seq) })
 	e.read = e.Positions[behind]
 	e.saved, e.limited = e.read, e.Limits.Targets()

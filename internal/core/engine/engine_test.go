@@ -41,7 +41,7 @@ func (s *scripted) Load(_ string, done func(*record.Record, error)) {
 
 func (s *scripted) answer(done func(error), err error) { s.After(0, func() { done(err) }) }
 
-func (s *scripted) Definition(_ string, done func(*plan.Plan, error)) {
+func (s *scripted) Definition(_, _ string, done func(*plan.Plan, error)) {
 	s.After(0, func() { done(nil, record.ErrUnknownSaga) })
 }
 

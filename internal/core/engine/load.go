@@ -7,7 +7,6 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
-	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/core/retention"
 )
@@ -25,6 +24,8 @@ func (e *Engine) work(s *slot) {
 	switch entry := s.queue[0]; {
 	case s.record != nil && entry.Seq <= s.record.LastSeq:
 		e.skip(s)
+	case s.record != nil && entry.input.Migrates() && !entry.hasTarget:
+		e.findTarget(s)
 	case s.record != nil:
 		e.commit(s, nil)
 	case !s.absent && !e.likelyNew(s, entry):
@@ -91,7 +92,8 @@ func (e *Engine) load(s *slot) {
 func (e *Engine) loaded(s *slot, r *record.Record) {
 	s.record, s.sizeRead = r, r.Size()
 	hint, wanted := r.Hint(s.hint.Partition)
-	passed := r.LastSeq <= max(e.watermark().Seq, e.Positions[hint.Partition].Seq)
+	position := max(e.watermark().Seq, e.Positions[hint.Partition].Seq)
+	passed := r.LastSeq <= position
 	if e.someUntracked && passed && wanted && s.hint.LastSeq == 0 {
 		s.noteHint(hint, 0)
 	}
@@ -100,59 +102,7 @@ func (e *Engine) loaded(s *slot, r *record.Record) {
 		e.resume(s)
 		return
 	}
-	e.carryOut(s, ready{sendsOutbox: true, outbox: r.Saga.Render(r.Outbox, e.address(s))})
-}
-
-// lookup is the answer, or the wait for one, to which version of a name is current.
-type lookup struct {
-	plan *plan.Plan
-	// unknown is the last sequence whose start is known to name no saga.
-	unknown uint64
-	waiting []*slot
-}
-
-// begin starts a saga, once it knows the current version of its name.
-func (e *Engine) begin(s *slot) {
-	entry := s.queue[0]
-	name := entry.input.Start.Name
-	l := e.definitions[name]
-	switch {
-	case l != nil && l.plan != nil:
-		if refusal := machine.CheckStart(l.plan, entry.input); refusal != nil {
-			e.ifAbsent(s, func() { e.carryOut(s, ready{verdicts: []verdict{{refusal: refusal}}}) })
-		} else {
-			e.commit(s, l.plan)
-		}
-	case l != nil && l.waiting != nil:
-		l.waiting = append(l.waiting, s)
-	case l != nil && entry.Seq <= l.unknown:
-		// The id may be that of a saga whose hint waits for this input, so its absence is proved, not guessed.
-		e.ifAbsent(s, func() { e.carryOut(s, ready{verdicts: []verdict{{refusal: machine.UnknownSaga(name)}}}) })
-	default:
-		l = &lookup{waiting: []*slot{s}}
-		e.definitions[name] = l
-		e.lookUp(name, l, 0)
-	}
-}
-
-func (e *Engine) lookUp(name string, l *lookup, failures int) {
-	asked := e.read.Seq
-	e.Store.Definition(name, func(p *plan.Plan, err error) {
-		if errors.Is(err, record.ErrDamaged) {
-			e.Logger.Error("a definition cannot be read: define it again", "name", name, "cause", err)
-		} else if err != nil && !errors.Is(err, record.ErrUnknownSaga) {
-			e.retryLater(failures, "reading a definition", err, func() { e.lookUp(name, l, failures+1) })
-			return
-		}
-		waiting := l.waiting
-		l.plan, l.unknown, l.waiting = p, asked, nil
-		for _, s := range waiting {
-			e.resume(s)
-		}
-		if p == nil && e.definitions[name] == l {
-			delete(e.definitions, name)
-		}
-	})
+	e.carryOut(s, ready{sendsOutbox: true, outbox: r.Saga.Render(r.Outbox, e.address(s)), writesIndex: r.FirstSeq > position})
 }
 
 // ifAbsent calls then once the store has confirmed that the saga has no record, and reads it anew otherwise.

@@ -19,8 +19,8 @@ import (
 type Store interface {
 	// Load gives nil for a saga that has no record, and a doubtful record together with retention.ErrDoubtful.
 	Load(id string, done func(*record.Record, error))
-	// Definition gives the current plan of a name, or an error that wraps record.ErrUnknownSaga.
-	Definition(name string, done func(*plan.Plan, error))
+	// Definition gives a version of a name, the current one if version is empty, or an error that wraps record.ErrUnknownSaga.
+	Definition(name, version string, done func(*plan.Plan, error))
 	// Get gives revision zero for a missing key.
 	Get(key string, done func(value []byte, revision uint64, err error))
 	// Swap writes a key if it has the given revision, zero meaning that it is missing.
@@ -79,6 +79,8 @@ type Entry struct {
 	forBroker *broker.Input
 	defined   string
 	junk      string
+	// hasTarget says that a migration's version has been looked up.
+	hasTarget bool
 
 	// An entry that is not finished has a place in the list of those, and before is the position just before it.
 	before record.Position

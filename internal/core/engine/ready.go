@@ -17,6 +17,8 @@ type ready struct {
 	// sendsOutbox says that the record's outbox is to be sent, and outbox is its messages.
 	sendsOutbox bool
 	outbox      []machine.Message
+	// writesIndex says that the saga's labels may not be in the index yet.
+	writesIndex bool
 	// verdicts has one for each input that is finished, from the front of the saga's queue.
 	verdicts []verdict
 }
@@ -81,6 +83,9 @@ func (e *Engine) deliveries(s *slot, r ready) (jobs []job) {
 	if r.sendsOutbox {
 		jobs = e.sends(e.paced(s, s.queue[:len(r.verdicts)], r.outbox))
 		defer e.announceEnd(s) // after the verdicts
+	}
+	if r.writesIndex {
+		jobs = append(jobs, e.puts(s.record.LabelEntries())...)
 	}
 	for i, v := range r.verdicts {
 		if r.Head != nil {

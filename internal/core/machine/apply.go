@@ -19,6 +19,8 @@ type Decision struct {
 	Refusal *Refusal
 	// Ignored says why an input that was not refused changed nothing.
 	Ignored string
+	// Migrated says that the saga's steps have been renumbered, so all of them are to be stored anew.
+	Migrated bool
 	// Notes say what was decided, and why.
 	Notes []Note
 }
@@ -66,6 +68,7 @@ func Begin(p *plan.Plan, in *Input, applied events.Millis) (*State, Decision) {
 	if p.Rules > edition.First {
 		s.Rules = p.Rules
 	}
+	s.Labels, _ = labelsOf(p, in.Start) // CheckStart has refused a start whose labels fail
 	return s, s.take(in, applied, func(t *turn) {
 		s.Created = t.now
 		if p.Deadline > 0 {
@@ -93,7 +96,7 @@ func (s *State) Apply(in *Input, applied events.Millis) Decision {
 		case in.Completion != nil:
 			t.completion(in.Completion)
 		case in.Operation != nil:
-			t.operate(in.Operation)
+			t.operate(in)
 		case in.Report != nil:
 			t.childReport(in.Report)
 		case in.Grant != nil:

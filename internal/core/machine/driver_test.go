@@ -75,7 +75,7 @@ func (d *driver) apply(in machine.Input) (outcome, error) {
 	messages := d.Render(decision.Sends, machine.Address{})
 	out, err := readMessages(messages)
 	out.Decision = decision
-	if d.Broken != nil {
+	if d.Broken != nil && d.Broken.Code == events.CodeInternal {
 		return out, d.Broken
 	}
 	err = cmp.Or(err, d.Check())
@@ -122,6 +122,9 @@ func (d *driver) applyToStored(in *machine.Input, want machine.Decision, wantMes
 			return err
 		}
 		got = twin.Apply(in, d.now)
+	}
+	if got.Migrated {
+		d.plan, d.steps = twin.Plan(), nil
 	}
 	d.head = encode(twin)
 	for _, step := range twin.TakeChanged() {

@@ -83,9 +83,13 @@ func (t *turn) startChild(group *Step) {
 	group.Next++
 	if group.node.Loop() {
 		t.start(group, group.node.Children[0], &Step{Name: group.Name + "[" + strconv.Itoa(position) + "]", Item: position})
+		return
+	}
+	node := group.node.Children[position]
+	if name := node.Name + group.suffix(); t.Origin == nil || t.Step(name) == nil {
+		t.start(group, node, &Step{Name: name})
 	} else {
-		node := group.node.Children[position]
-		t.start(group, node, &Step{Name: node.Name + group.suffix()})
+		t.touch(group) // after a migration, a group goes through its children again, and passes over those that have started
 	}
 }
 

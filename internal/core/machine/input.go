@@ -10,6 +10,7 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/broker"
+	"github.com/sagajet/sagajet/internal/core/plan"
 )
 
 // Input is one of a saga's messages in the journal. Exactly one of the pointers from Start on is set.
@@ -24,6 +25,8 @@ type Input struct {
 	Parent *Parent
 	// Limited is not in the message: it names the services and actions that have a limit when the input is applied.
 	Limited []string
+	// Target is not in the message either: it is the version that a migration names, or nil if that is not stored.
+	Target *plan.Plan
 
 	Start      *events.Start
 	Signal     *events.Signal
@@ -38,6 +41,11 @@ type Input struct {
 // Instance returns the instance of the saga that this input starts.
 func (in *Input) Instance() string {
 	return strconv.FormatUint(in.Seq, 10) + "-" + strconv.FormatInt(in.Stored.UnixMilli(), 10)
+}
+
+// Migrates reports whether the input needs a Target.
+func (in *Input) Migrates() bool {
+	return in.Operation != nil && in.Operation.Verb == events.VerbMigrate
 }
 
 // Notify returns the token of the client that waits for this input's verdict, if one does.

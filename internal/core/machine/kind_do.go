@@ -20,6 +20,11 @@ func (t *turn) beginCall(step *Step) (err error) {
 		step.Await = new(Await)
 	}
 	step.Call = new(Call)
+	if declined := t.Declined[step.Name]; declined != nil {
+		*step.Call = *declined
+		step.Call.renew(false)
+		delete(t.Declined, step.Name)
+	}
 	t.send(step, events.PhaseDo)
 	return nil
 }

@@ -207,6 +207,9 @@ func (n Note) undoEnd() string {
 
 func (o *Operation) String() string {
 	text := string(o.Verb)
+	if o.Version != "" {
+		text += " to " + o.Version
+	}
 	if o.By != "" {
 		text += " by " + o.By
 	}

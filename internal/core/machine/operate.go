@@ -15,7 +15,8 @@ const (
 	maxNoteBytes   = 512
 )
 
-func (t *turn) operate(op *events.Operation) {
+func (t *turn) operate(in *Input) {
+	op := in.Operation
 	switch {
 	case op.Name != "" && op.Name != t.Name:
 		t.refuse(RefusedState, "saga %q is named %s, not %.80q", t.ID, t.Name, op.Name)
@@ -27,9 +28,9 @@ func (t *turn) operate(op *events.Operation) {
 		t.refuse(RefusedState, "saga %q has changed since you looked, and is now %s: look again", t.ID, t.Status)
 		return
 	}
-	done := Operation{Verb: op.Verb, Step: clip(op.Step), By: clip(op.By), Reason: clip(op.Reason), At: t.now}
+	done := Operation{Verb: op.Verb, Step: clip(op.Step), Version: clip(op.Version), By: clip(op.By), Reason: clip(op.Reason), At: t.now}
 	mark := len(t.Notes)
-	if !t.carryOut(op, done) {
+	if !t.carryOut(in, done) {
 		return
 	}
 	t.Notes = slices.Insert(t.Notes, mark, Note{Kind: NoteOperated, Step: done.Step, Operation: &done})
@@ -40,8 +41,8 @@ func (t *turn) operate(op *events.Operation) {
 func clip(s string) string { return strings.ToValidUTF8(s[:min(len(s), maxNoteBytes)], "") }
 
 // carryOut reports whether the operation changed anything.
-func (t *turn) carryOut(op *events.Operation, done Operation) bool {
-	switch op.Verb {
+func (t *turn) carryOut(in *Input, done Operation) bool {
+	switch op := in.Operation; op.Verb {
 	case events.VerbCancel:
 		return t.cancel(op.Force, done.Reason)
 	case events.VerbPause:
@@ -49,7 +50,12 @@ func (t *turn) carryOut(op *events.Operation, done Operation) bool {
 	case events.VerbResume:
 		return t.resume()
 	case events.VerbRetry:
+		if op.Now && t.Status != events.Stuck {
+			return t.retryNow(op.Step)
+		}
 		return t.retryBlocked(op)
+	case events.VerbMigrate:
+		return t.migrate(in)
 	case events.VerbSkip:
 		return t.skip(op)
 	case events.VerbUndo:
@@ -57,7 +63,7 @@ func (t *turn) carryOut(op *events.Operation, done Operation) bool {
 	case events.VerbAbandon:
 		return t.abandon(op.Force)
 	}
-	t.refuse(RefusedState, "this coordinator knows no operation %.40q", op.Verb)
+	t.refuse(RefusedState, "this coordinator knows no operation %.40q", in.Operation.Verb)
 	return false
 }
 
@@ -174,6 +180,26 @@ func (t *turn) retryBlocked(op *events.Operation) bool {
 	return true
 }
 
+// retryNow sends the attempts that are waiting out their backoff: one step's, or else all.
+func (t *turn) retryNow(name string) (sent bool) {
+	if t.clockStopped() {
+		t.refuse(RefusedState, "saga %q is paused or abandoned, and sends nothing", t.ID)
+		return false
+	}
+	for _, step := range slices.Clone(t.live) {
+		for _, phase := range phases {
+			if c := step.call(phase); c.failing() && c.Sent == 0 && c.Queued == 0 && t.now < c.Deadline && (name == "" || name == step.Name) {
+				t.send(step, phase)
+				sent = true
+			}
+		}
+	}
+	if !sent {
+		t.ignore("", "no attempt is waiting out a backoff")
+	}
+	return sent
+}
+
 func (t *turn) retryForward(step *Step, force bool) {
 	step.reopen()
 	if step.Await != nil {
@@ -216,6 +242,9 @@ func (t *turn) retryUndo(step *Step, force bool) {
 	case u.Call == nil:
 		step.kind.startUndo(t, step)
 	default:
+		if u.Outdated && !t.evalUndo(step) {
+			return
+		}
 		u.Stage, u.Error, u.Ended = UndoRunning, nil, 0
 		u.Call.renew(force)
 		t.send(step, events.PhaseUndo)

@@ -13,9 +13,12 @@ func NotFound(id string) *Refusal {
 	return &Refusal{RefusedNotFound, fmt.Sprintf("no saga has the id %q: it has not started, or it ended and is past its retention", id)}
 }
 
-// UnknownSaga is the refusal of a start that names no definition.
-func UnknownSaga(name string) *Refusal {
-	return &Refusal{RefusedUnknownSaga, fmt.Sprintf("no saga named %q is defined", name)}
+// UnknownSaga is the refusal of a start that names no definition, or no version of it.
+func UnknownSaga(start *events.Start) *Refusal {
+	if start.Version != "" {
+		return &Refusal{RefusedUnknownSaga, fmt.Sprintf("no saga named %q is defined with the version %.80q", start.Name, start.Version)}
+	}
+	return &Refusal{RefusedUnknownSaga, fmt.Sprintf("no saga named %q is defined", start.Name)}
 }
 
 // CheckStart returns why an input cannot begin a saga, or nil.
@@ -25,8 +28,16 @@ func CheckStart(p *plan.Plan, in *Input) *Refusal {
 		return &Refusal{RefusedNotFound, fmt.Sprintf("saga %q is no longer kept", in.Saga)}
 	case parent != nil && parent.Undo != nil:
 		return nil
+	case parent == nil && p.Retired:
+		return &Refusal{RefusedState, fmt.Sprintf("saga %s is retired, and takes no new starts: define brings it back", p.Name)}
 	}
-	return CheckInput(p, in.Start.Input)
+	if refusal := CheckInput(p, in.Start.Input); refusal != nil {
+		return refusal
+	}
+	if _, err := labelsOf(p, in.Start); err != nil {
+		return &Refusal{RefusedBadInput, fmt.Sprintf("%s: saga %s cannot be labelled: %v", events.CodeBadInput, p.Name, err)}
+	}
+	return nil
 }
 
 // CheckInput refuses an input that does not fit its definition's schema. It returns nil for any other.

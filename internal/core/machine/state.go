@@ -22,6 +22,12 @@ type State struct {
 	Input  json.RawMessage `json:"input,omitempty"`
 	Output json.RawMessage `json:"output,omitempty"`
 
+	Labels map[string]string `json:"labels,omitempty"`
+	// Origin is what a saga that has been migrated began with.
+	Origin *Origin `json:"origin,omitempty"`
+	// Declined holds, by step, the cleanly declined calls that a migration took away. Their keys are used up.
+	Declined map[string]*Call `json:"declined,omitempty"`
+
 	// The summary, derived after each input, so that a listing needs no steps.
 	Status            events.Status `json:"status"`
 	Error             *events.Error `json:"error,omitempty"`
@@ -42,7 +48,8 @@ type State struct {
 	// Doubt is the index of a pivot whose outcome is unknown.
 	Doubt     int  `json:"doubt,omitempty"`
 	Abandoned bool `json:"abandoned,omitempty"`
-	// Broken is set by a panic in the machine.
+	// Broken keeps the saga stuck on no step, until a retry. A panic in the machine sets it, with the code internal. So does
+	// a migration that removes the step that the saga was stuck on, with that step's error.
 	Broken *events.Error `json:"broken,omitempty"`
 
 	// Revision grows with each operation and each time the saga gets stuck. An operation names the one it saw.
@@ -91,11 +98,12 @@ type State struct {
 
 // Operation is the trace of something that a person did.
 type Operation struct {
-	Verb   events.Verb   `json:"verb"`
-	Step   string        `json:"step,omitempty"`
-	By     string        `json:"by,omitempty"`
-	Reason string        `json:"reason,omitempty"`
-	At     events.Millis `json:"at"`
+	Verb    events.Verb   `json:"verb"`
+	Step    string        `json:"step,omitempty"`
+	Version string        `json:"version,omitempty"`
+	By      string        `json:"by,omitempty"`
+	Reason  string        `json:"reason,omitempty"`
+	At      events.Millis `json:"at"`
 }
 
 // Bind readies a state that was read from a record.

@@ -140,6 +140,12 @@ type Call struct {
 
 func (c *Call) active() bool { return c != nil && (c.Due != 0 || c.Queued != 0) }
 
+// failing reports whether the call is still being tried, and its last attempt erred.
+func (c *Call) failing() bool { return c.active() && c.LastError != nil && !c.Polling }
+
+// Failing reports whether the step's command or compensation is failing.
+func (s *Step) Failing() bool { return s.Call.failing() || s.call(events.PhaseUndo).failing() }
+
 func (c *Call) stop() {
 	if c != nil {
 		c.Due, c.Sent, c.Expires, c.Queued, c.Polling, c.State = 0, 0, 0, 0, false, nil
@@ -178,6 +184,8 @@ type Undo struct {
 	Error     *events.Error  `json:"error,omitempty"`
 	Recheck   events.Millis  `json:"recheck,omitempty"`
 	Rechecked bool           `json:"rechecked,omitempty"`
+	// Outdated says that the saga was migrated after the run was cleanly declined, so a retry takes new data.
+	Outdated bool `json:"outdated,omitempty"`
 	// StillPending says that a run found nothing while the step was pending, so it may yet take effect.
 	StillPending bool          `json:"still_pending,omitempty"`
 	Started      events.Millis `json:"started,omitempty"`

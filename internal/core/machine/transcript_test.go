@@ -168,10 +168,13 @@ func (p *player) command(line string) {
 		in.Report = p.report(r)
 	case "parent":
 		in = p.order(r)
+	case "migrate":
+		in.Target = compile(p.t, p.source)
+		in.Operation = &events.Operation{Verb: events.VerbMigrate, Version: in.Target.Version}
 	case "undo", "cancel", "pause", "resume", "retry", "skip", "abandon":
 		revision, _ := strconv.Atoi(r.options["revision"])
 		in.Operation = &events.Operation{Verb: events.Verb(verb), Step: r.options["step"], Output: raw(r.json),
-			Force: r.has("force"), Revision: revision, By: r.options["by"], Instance: r.options["instance"]}
+			Force: r.has("force"), Now: r.has("now"), Revision: revision, By: r.options["by"], Instance: r.options["instance"]}
 	default:
 		in = p.answer(r)
 	}

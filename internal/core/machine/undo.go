@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"encoding/json"
+
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/plan"
 )
@@ -66,29 +68,38 @@ func (s *Step) needsFurtherRun() bool {
 
 // startRun starts the compensation's next run, which has a key of its own.
 func (t *turn) startRun(step *Step) {
-	u, definition := step.Undo, step.node.Undo
+	u := step.Undo
 	t.touch(step)
-	u.Informed = step.Effect == Happened
-	u.Blind = definition.ReadsOutput && !u.Informed
 	u.Call, u.Finding, u.Error, u.Recheck, u.Ended = nil, "", nil, 0, 0
-	if definition.With != nil {
-		with, err := evalPayload(definition.With, t.undoScope(step), "the compensation's with")
-		if err != nil {
-			t.failUndo(step, expressionError(err))
-			return
-		}
-		u.With = with
-	}
-	envelope, err := evalEnvelope(definition.Event, t.undoScope(step))
-	if err != nil {
-		t.failUndo(step, expressionError(err))
+	if !t.evalUndo(step) {
 		return
 	}
-	u.Envelope = envelope
 	u.Run++
 	u.Stage, u.Call = UndoRunning, new(Call)
 	step.Void.stop() // the compensation closes the guard's record too, and an event follows the void's answer
 	t.send(step, events.PhaseUndo)
+}
+
+// evalUndo computes what a fresh key of the compensation carries. If it cannot, it fails the compensation.
+func (t *turn) evalUndo(step *Step) (ok bool) {
+	u, definition := step.Undo, step.node.Undo
+	u.Informed = step.Effect == Happened
+	u.Blind = definition.ReadsOutput && !u.Informed
+	var with, envelope json.RawMessage
+	var err error
+	if definition.With != nil {
+		with, err = evalPayload(definition.With, t.undoScope(step), "the compensation's with")
+	}
+	if err == nil {
+		u.With = with
+		envelope, err = evalEnvelope(definition.Event, t.undoScope(step))
+	}
+	if err != nil {
+		t.failUndo(step, expressionError(err))
+		return false
+	}
+	u.Envelope, u.Outdated = envelope, false
+	return true
 }
 
 func (t *turn) undoResult(step *Step, r *events.Result) {

@@ -42,7 +42,10 @@ func Compile(def saga.Definition) (*Plan, error) {
 	}
 	c.plan.Input, err = inputschema.Compile(def.Input)
 	c.err = errors.Join(c.err, err)
-	c.plan.Output = c.template(def.Output)
+	c.plan.Output, c.plan.Labels = c.template(def.Output), map[string]*expr.Template{}
+	for name, text := range def.Labels {
+		c.plan.Labels[name] = c.template(text)
+	}
 	for _, t := range def.On {
 		if t.Cron != "" {
 			c.schedule(t)

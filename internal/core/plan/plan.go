@@ -21,6 +21,9 @@ type Plan struct {
 	Deadline      time.Duration
 	Input         *inputschema.Schema
 	Output        *expr.Template
+	Labels        map[string]*expr.Template
+	// Retired says that only a parent may start the saga.
+	Retired bool
 	// Nodes is the tree in the order written; the first is the saga's own sequence. Records refer to nodes by index.
 	Nodes []*Node
 	// OnFailure is the sequence that runs after a rollback, or nil. Its parent is the first node, which does not list it.

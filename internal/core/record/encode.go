@@ -59,7 +59,7 @@ func (r *Record) Encode() Commit {
 	}
 	steps, size, errorBytes := make([]json.RawMessage, len(r.Steps)), 0, 0
 	for i, step := range r.Steps {
-		steps[i] = r.stepExtras[step.Index].Into(marshal(stepWithValues(step, e.refer)))
+		steps[i] = r.stepExtras[step.Name].Into(marshal(stepWithValues(step, e.refer)))
 		size, errorBytes = size+len(steps[i]), errorBytes+step.RetriedErrorBytes()
 	}
 	if size-errorBytes > maxStepBytes || size > maxHeadBytes {

@@ -129,9 +129,9 @@ func (l *loader) keepExtras(step *machine.Step, ofList *jsonx.Extras) {
 		return
 	}
 	if l.stepExtras == nil {
-		l.stepExtras = map[int]*jsonx.Extras{}
+		l.stepExtras = map[string]*jsonx.Extras{}
 	}
-	l.stepExtras[step.Index] = ofList.Inside(string(marshal(step)))
+	l.stepExtras[step.Name] = ofList.Inside(string(marshal(step)))
 }
 
 func (l *loader) omitIfAsked(step *machine.Step) {
@@ -163,4 +163,19 @@ func (h *Head) History(from Source) ([]Applied, error) {
 		}
 	}
 	return history, l.err
+}
+
+// AllSteps returns a head's steps, without their definitions or their large values. Only the source's Page is used.
+func (h *Head) AllSteps(from Source) ([]*machine.Step, error) {
+	l, steps, seen := &loader{Record: &Record{Head: *h}, from: from}, []*machine.Step{}, map[int]bool{}
+	take := func(p *page[*machine.Step], _ *jsonx.Extras) {
+		for _, step := range p.Steps {
+			if step != nil && !seen[step.Index] {
+				steps, seen[step.Index] = append(steps, step), true
+			}
+		}
+	}
+	take(&page[*machine.Step]{Steps: h.Steps}, nil)
+	l.chain(h.StepPage, take)
+	return steps, l.err
 }

@@ -84,8 +84,8 @@ type Record struct {
 	Stored []byte
 
 	blobs blobs
-	// stepExtras holds the fields that a later build stored in steps, by their index.
-	stepExtras map[int]*jsonx.Extras
+	// stepExtras holds the fields that a later build stored in steps, by their name.
+	stepExtras map[string]*jsonx.Extras
 }
 
 // New returns the record of a saga that has just begun. Its caller goes on to call Took.
@@ -98,6 +98,9 @@ func (r *Record) Took(in *machine.Input, decision machine.Decision) {
 	r.LastSeq, r.LastTime = in.Seq, events.At(in.Stored)
 	r.Applied = append(r.Applied, int64(in.Seq-r.FirstSeq), int64(r.Saga.Updated-r.Saga.Created))
 	r.Outbox = append(r.Outbox, decision.Sends...)
+	if decision.Migrated {
+		r.Steps, r.StepPage = nil, ""
+	}
 	if decision.Refusal != nil {
 		r.Refusals = append(r.Refusals[max(len(r.Refusals)-keptRefusals+1, 0):], Refused{in.Seq, *decision.Refusal})
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/sagajet/sagajet/internal/core/record"
 )
 
-// RemoveLeftovers removes what a crash, or a second owner, left behind: stale hints, and pages that have no head.
-// Neither needs a floor. A hint only leads to a head, and a page is named by its content, so an old one misleads nobody.
+// RemoveLeftovers removes what a crash, or a second owner, left behind: stale hints, and pages and index entries that have no head.
+// None needs a floor. A hint or an entry only leads to a head, and a page is named by its content, so an old one misleads nobody.
 func (w *Sweeper) RemoveLeftovers(ctx context.Context) error {
 	positions, err := w.Store.Positions(ctx)
 	if err != nil {
@@ -19,7 +19,24 @@ func (w *Sweeper) RemoveLeftovers(ctx context.Context) error {
 	if err := w.removeStaleHints(ctx, positions); err != nil {
 		return err
 	}
+	if err := w.removeOrphanLabels(ctx); err != nil {
+		return err
+	}
 	return w.removeOrphanPages(ctx, positions.Oldest().Seq)
+}
+
+func (w *Sweeper) removeOrphanLabels(ctx context.Context) error {
+	cutoff := w.Store.Now().Add(-w.Retention)
+	return w.Store.Scan(ctx, record.Labels, 0, func(entry Entry) (bool, error) {
+		token, instance, ok := record.LabelOwner(entry.Key)
+		if entry.Time.After(cutoff) || !ok {
+			return !ok, nil
+		}
+		if gone, err := w.gone(ctx, token, instance); !gone {
+			return true, err
+		}
+		return true, w.Store.Delete(ctx, entry.Revision)
+	})
 }
 
 // removeStaleHints leaves a hint whose saga is due alone: its timer clears it.

@@ -28,7 +28,7 @@ type Sweeper struct {
 
 // batch is what one pass drops.
 type batch struct {
-	// expired are the heads' revisions, in order, and withRemains are those of their sagas that have pages or a hint.
+	// expired are the heads' revisions, in order, and withRemains are those of their sagas that have pages, a hint or labels.
 	expired     []uint64
 	withRemains []*record.Head
 	// next is the revision at which the next pass begins.
@@ -89,7 +89,7 @@ func (w *Sweeper) collect(ctx context.Context, from uint64) (batch, error) {
 				return false, nil // its start could be read again
 			}
 			b.expired = append(b.expired, entry.Revision)
-			if head.Paged || len(head.Saga.Owed) > 0 {
+			if head.Paged || len(head.Saga.Owed) > 0 || len(head.Saga.Labels) > 0 {
 				b.withRemains = append(b.withRemains, head)
 			}
 		}
@@ -170,7 +170,7 @@ func (w *Sweeper) move(ctx context.Context, heads []Entry) error {
 	})
 }
 
-// dropRemains removes the pages and hint of a saga whose head is gone.
+// dropRemains removes the pages, hint and index entries of a saga whose head is gone.
 func (w *Sweeper) dropRemains(ctx context.Context, h *record.Head) error {
 	token := events.IDToken(h.Saga.ID)
 	if gone, err := w.gone(ctx, token, h.Saga.Instance); !gone {
@@ -183,6 +183,15 @@ func (w *Sweeper) dropRemains(ctx context.Context, h *record.Head) error {
 		}
 		hint, _ := h.Hint(events.Partition(h.Saga.ID, len(positions)))
 		if err := w.Store.Purge(ctx, hint.Key(), 0); err != nil {
+			return err
+		}
+	}
+	for _, label := range h.LabelEntries() {
+		entry, err := w.Store.Get(ctx, label.Key)
+		if err == nil && entry.Revision != 0 {
+			err = w.Store.Delete(ctx, entry.Revision)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -49,7 +49,8 @@ func (r *Request) Check() error {
 	const maxNoteBytes = 4 << 10
 	switch {
 	case r.Start != nil:
-		return cmp.Or(events.CheckName("saga name", r.Start.Name), events.CheckID(r.Start.Saga), events.CheckPayload("the input", r.Start.Input))
+		return cmp.Or(events.CheckName("saga name", r.Start.Name), events.CheckID(r.Start.Saga), events.CheckPayload("the input", r.Start.Input),
+			events.CheckLabels(r.Start.Labels))
 	case r.Signal != nil && len(r.Signal.ID) > maxNoteBytes:
 		return fmt.Errorf("%w: a signal's id may take %d KiB", events.ErrLimit, maxNoteBytes>>10)
 	case r.Completion != nil:

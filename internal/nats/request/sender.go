@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/edition"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/admission"
 	"github.com/sagajet/sagajet/internal/nats/jet"
@@ -167,5 +168,6 @@ func passing(err error) bool {
 	}
 	return !jet.IsPermanent(err) && !slices.ContainsFunc([]error{
 		jet.ErrFull, jet.ErrNotProvisioned, nats.ErrConnectionClosed, nats.ErrMaxPayload, record.ErrDamaged, record.ErrNewer, context.Canceled,
+		record.ErrUnknownSaga, edition.ErrNeedsUpgrade,
 	}, func(lasting error) bool { return errors.Is(err, lasting) })
 }

@@ -110,13 +110,13 @@ func (t *Ticket) poll(ctx context.Context) (Verdict, error) {
 	case positions[s.Partition(id)].Seq < t.Seq:
 		return Verdict{}, nil
 	case start != nil:
-		p, err := s.Catalog.Current(ctx, start.Name)
+		p, err := s.Catalog.ToStart(ctx, start.Name, start.Version)
 		if errors.Is(err, record.ErrUnknownSaga) {
-			return Verdict{Refusal: machine.UnknownSaga(start.Name)}, nil
+			return Verdict{Refusal: machine.UnknownSaga(start)}, nil
 		} else if err != nil {
 			return Verdict{}, err
 		}
-		return Verdict{Refusal: cmp.Or(machine.CheckInput(p, start.Input), machine.UnknownSaga(start.Name))}, nil
+		return Verdict{Refusal: cmp.Or(machine.CheckStart(p, &machine.Input{Start: start}), machine.UnknownSaga(start))}, nil
 	}
 	return Verdict{Refusal: machine.NotFound(id)}, nil
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,7 +40,11 @@ type storedVersion struct {
 type storedCurrent struct {
 	Format  int    `json:"format"`
 	Version string `json:"version"`
+	Retired bool   `json:"retired,omitempty"`
 }
+
+// errNotStored is damage if a saga or the current key names the version, and a mistake if a person does.
+var errNotStored = fmt.Errorf("%w", record.ErrDamaged)
 
 const currentPrefix = "current."
 
@@ -64,7 +69,7 @@ func (c *Catalog) Put(ctx context.Context, p *plan.Plan) (changed bool, err erro
 		if err := c.put(ctx, versionKey(def.Name, version), storedVersion{p.Format, body}); err != nil {
 			return false, err
 		}
-		if err := c.put(ctx, currentPrefix+def.Name, storedCurrent{currentFormat, version}); err != nil {
+		if err := c.put(ctx, currentPrefix+def.Name, storedCurrent{Format: currentFormat, Version: version}); err != nil {
 			return false, err
 		}
 	}
@@ -106,7 +111,8 @@ func (c *Catalog) CurrentVersion(ctx context.Context, name string) (string, erro
 	if err != nil {
 		return "", err
 	}
-	return versionIn(entry, name)
+	current, err := readCurrent(entry, name)
+	return current.Version, err
 }
 
 // DefinedAt returns when the current version of a name was made so.
@@ -115,26 +121,30 @@ func (c *Catalog) DefinedAt(ctx context.Context, name string) (time.Time, error)
 	return entry.Time, err
 }
 
-func versionIn(entry jet.Entry, name string) (string, error) {
+func readCurrent(entry jet.Entry, name string) (current storedCurrent, err error) {
 	if entry.Revision == 0 {
-		return "", fmt.Errorf("%w %q", record.ErrUnknownSaga, name)
+		return current, fmt.Errorf("%w %q", record.ErrUnknownSaga, name)
 	}
-	var current storedCurrent
-	err := readVersioned(entry, &current, &current.Format, currentFormat)
-	return current.Version, err
+	err = readVersioned(entry, &current, &current.Format, currentFormat)
+	return current, err
 }
 
 // Current returns the plan that new sagas of a name get.
 func (c *Catalog) Current(ctx context.Context, name string) (*plan.Plan, error) {
-	version, err := c.CurrentVersion(ctx, name)
+	return c.ToStart(ctx, name, "")
+}
+
+// ToStart returns the plan that a start gets: a version, or the current one if that is empty.
+func (c *Catalog) ToStart(ctx context.Context, name, version string) (*plan.Plan, error) {
+	entry, err := c.meta.Get(ctx, currentPrefix+name)
 	if err != nil {
 		return nil, err
 	}
-	return c.Plan(ctx, name, version)
+	return c.choose(ctx, entry, name, version)
 }
 
-// ProveCurrent is Current for one who acts on the answer: it fails if the read was stale. It takes a write.
-func (c *Catalog) ProveCurrent(ctx context.Context, name string) (*plan.Plan, error) {
+// Prove is ToStart for one who acts on the answer: it fails if the read was stale. It takes a write.
+func (c *Catalog) Prove(ctx context.Context, name, version string) (*plan.Plan, error) {
 	entry, err := c.meta.Get(ctx, currentPrefix+name)
 	if err == nil {
 		err = c.meta.Check(ctx, entry.Key, entry.Revision)
@@ -142,11 +152,23 @@ func (c *Catalog) ProveCurrent(ctx context.Context, name string) (*plan.Plan, er
 	if err != nil && !errors.Is(err, jet.ErrFull) { // waiting for room would stop the partition
 		return nil, err
 	}
-	version, err := versionIn(entry, name)
+	return c.choose(ctx, entry, name, version)
+}
+
+func (c *Catalog) choose(ctx context.Context, entry jet.Entry, name, version string) (*plan.Plan, error) {
+	current, err := readCurrent(entry, name)
 	if err != nil {
 		return nil, err
 	}
-	return c.Plan(ctx, name, version)
+	p, err := c.Plan(ctx, name, cmp.Or(version, current.Version))
+	if version != "" && errors.Is(err, errNotStored) {
+		return nil, fmt.Errorf("%w %q with the version %.80q: `coordinator definitions` lists them", record.ErrUnknownSaga, name, version)
+	}
+	if err == nil && current.Retired {
+		p = new(*p)
+		p.Retired = true
+	}
+	return p, err
 }
 
 // Plan returns one version.
@@ -160,14 +182,14 @@ func (c *Catalog) Plan(ctx context.Context, name, version string) (*plan.Plan, e
 func (c *Catalog) load(ctx context.Context, name, version string) (*plan.Plan, error) {
 	key := versionKey(name, version)
 	if err := errors.Join(events.CheckName("saga name", name), events.CheckName("version", version)); err != nil {
-		return nil, fmt.Errorf("%w: %w", record.ErrDamaged, err)
+		return nil, fmt.Errorf("%w: %w", errNotStored, err)
 	}
 	entry, err := c.meta.Get(ctx, key)
 	if err != nil {
 		return nil, err
 	}
 	if entry.Revision == 0 {
-		return nil, fmt.Errorf("%w: version %s of %s is not stored: define it again", record.ErrDamaged, version, name)
+		return nil, fmt.Errorf("%w: version %s of %s is not stored: define it again", errNotStored, version, name)
 	}
 	var stored storedVersion
 	var def saga.Definition

@@ -4,6 +4,7 @@ package filters
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,7 +16,31 @@ import (
 
 // Names returns the query parameters that Parse reads.
 func Names() []string {
-	return []string{"status", "name", "service", "action", "code", "search", "since", "owed", "paused", "sending"}
+	return append([]string{"status", "name", "service", "action", "code", "search", "since", "label", "version", "parent", "waiting"}, switches...)
+}
+
+var switches = []string{"owed", "paused", "sending", "failing"}
+
+// IsSwitch reports whether a filter needs no value.
+func IsSwitch(name string) bool { return slices.Contains(switches, name) }
+
+// Labels reads values that are written NAME=VALUE. An error wraps client.ErrInvalid.
+func Labels(pairs []string) (labels client.Labels, _ error) {
+	for _, pair := range pairs {
+		name, value, isPair := strings.Cut(pair, "=")
+		switch earlier, repeated := labels[name]; {
+		case pair == "":
+			continue
+		case !isPair:
+			return nil, fmt.Errorf("%w: the label %.80q is not written NAME=VALUE", client.ErrInvalid, pair)
+		case repeated && earlier != value:
+			return nil, fmt.Errorf("%w: the label %.80q is given twice, and a saga has one value for it", client.ErrInvalid, name)
+		case labels == nil:
+			labels = client.Labels{}
+		}
+		labels[name] = value
+	}
+	return labels, nil
 }
 
 // Parse reads a filter from a URL's query. An error wraps client.ErrInvalid.
@@ -23,29 +48,28 @@ func Parse(query url.Values) (f client.Filter, err error) {
 	f = client.Filter{
 		Status: List[events.Status](query["status"]), Name: query.Get("name"), Service: query.Get("service"),
 		Action: query.Get("action"), Code: query.Get("code"), Search: query.Get("search"),
+		Version: query.Get("version"), Parent: query.Get("parent"), Waiting: query.Get("waiting"),
+	}
+	if f.Labels, err = Labels(query["label"]); err != nil {
+		return f, err
 	}
 	if f.Since, err = Since(query.Get("since")); err != nil {
 		return f, err
 	}
-	if f.Owed, err = Switch(query, "owed"); err != nil {
-		return f, err
-	}
-	if f.Paused, err = Switch(query, "paused"); err != nil {
-		return f, err
-	}
-	if f.Sending, err = Switch(query, "sending"); err != nil {
-		return f, err
+	for i, on := range []*bool{&f.Owed, &f.Paused, &f.Sending, &f.Failing} {
+		if *on, err = Switch(query, switches[i]); err != nil {
+			return f, err
+		}
 	}
 	return f, f.Check()
 }
 
-// FirstEmpty returns the name of a filter, or of the step, that is given but empty, or "" if there is none.
+// FirstEmpty returns the name of a filter, or of the step or the version to move to, that is given but empty, or "" if there is none.
 // A listing ignores such a one. An operation must refuse it, or it would act on more than was meant.
 func FirstEmpty(given url.Values) string {
-	for _, name := range append(Names(), "step") {
+	for _, name := range append(Names(), "step", "to") {
 		for _, value := range given[name] {
-			isSwitch := name == "owed" || name == "paused" || name == "sending"
-			if (value == "" && !isSwitch) || (name == "status" && len(List[string]([]string{value})) == 0) {
+			if (value == "" && !IsSwitch(name)) || (name == "status" && len(List[string]([]string{value})) == 0) {
 				return name
 			}
 		}

@@ -54,7 +54,7 @@ type cause struct {
 
 func (in *inspector) overview(r *http.Request, f *frame) error {
 	query := r.URL.Query()
-	maps.DeleteFunc(query, func(name string, values []string) bool { return values[0] == "" && name != "owed" && name != "paused" })
+	maps.DeleteFunc(query, func(name string, values []string) bool { return values[0] == "" && !filters.IsSwitch(name) })
 	filter, err := filters.Parse(query)
 	if err != nil {
 		return err

@@ -26,6 +26,11 @@ func Next(s *client.Saga, namespace string) []Advice {
 	switch {
 	case s.Paused:
 		add("to let it go on", "resume")
+	case s.Status == events.Stuck && needsMigration(s):
+		add("once a mended version is defined", "migrate")
+		if blocked >= 0 {
+			add("if you have seen to "+s.Steps[blocked].Name+" by hand", "skip", "--step", s.Steps[blocked].Name)
+		}
 	case s.Status == events.Stuck && blocked < 0:
 		add("once the cause is mended", "retry")
 	case s.Status == events.Stuck:
@@ -54,6 +59,12 @@ func Next(s *client.Saga, namespace string) []Advice {
 		}
 	}
 	return list
+}
+
+// needsMigration reports whether a saga is stuck on an expression, which a retry would only evaluate again.
+func needsMigration(s *client.Saga) bool {
+	cause, last := Cause(&s.Summary), len(s.Operations)-1
+	return cause != nil && cause.Code == events.CodeBadExpression && (last < 0 || s.Operations[last].Verb != events.VerbMigrate)
 }
 
 func expired(e *events.Error) bool { return e != nil && e.Code == events.CodeKeyExpired }

@@ -101,7 +101,7 @@ func (w *world) source() record.Source {
 	}
 }
 
-func (c *coordinator) Definition(name string, done func(*plan.Plan, error)) {
+func (c *coordinator) Definition(name, _ string, done func(*plan.Plan, error)) {
 	c.ask(c.w.dice, func() func() {
 		if d := c.w.catalog.current[name]; d != nil {
 			return func() { done(d.plan, nil) }
