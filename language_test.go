@@ -26,9 +26,9 @@ func say(f *flow, words text, options ...sagajet.Option) text {
 }
 
 // ends runs a saga that must have no warnings, and returns its output or its error's code.
-func ends(t *testing.T, c sagatest.Case, faults ...sagatest.Fault) (string, *sagatest.Result) {
+func ends(t *testing.T, c sagatest.Case) (string, *sagatest.Result) {
 	t.Helper()
-	r := sagatest.Run(t, c, faults...)
+	r := sagatest.Run(t, c)
 	if len(r.Warnings) > 0 {
 		t.Errorf("it is warned of: %v", r.Warnings)
 	}
@@ -38,9 +38,9 @@ func ends(t *testing.T, c sagatest.Case, faults ...sagatest.Fault) (string, *sag
 	return string(r.Output), r
 }
 
-func wantEnd(t *testing.T, want string, c sagatest.Case, faults ...sagatest.Fault) *sagatest.Result {
+func wantEnd(t *testing.T, want string, c sagatest.Case) *sagatest.Result {
 	t.Helper()
-	got, r := ends(t, c, faults...)
+	got, r := ends(t, c)
 	if got != want {
 		t.Errorf("want %s, got %s:\n%s", want, got, r.Story())
 	}

@@ -2,7 +2,8 @@
 // state machine and guard.
 //
 // [Sweep] tries every fault at every step and compensation, checks your invariant after each run, and reports the
-// shortest story that breaks it. [Run] makes one run, with the faults that you name.
+// shortest story that breaks it. [Run] makes one run, with the faults that you name. A [Case] also plays the
+// world around the saga: whoever signals it, completes its steps, or holds its keys.
 package sagatest
 
 import (
