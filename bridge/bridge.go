@@ -1,16 +1,19 @@
-// Package bridge makes a plain HTTP service a participant, behind the same guard as a Go one.
+// Package bridge makes an HTTP service a participant, behind the same guard as a Go one.
 //
-// Each action and compensation is a POST to the service's URL plus the action's name, as a binary-mode CloudEvent with
-// an Idempotency-Key header. The response's status gives the outcome: see [Statuses].
+// A service that is written for it needs only a URL. Each action and compensation is then a POST to that URL plus the
+// action's name, as a binary-mode CloudEvent with an Idempotency-Key header.
+//
+// An API that cannot be changed is described, with an [Endpoint] for each action, in Go or in a service file that
+// [ParseFile] reads. [Webhooks] takes the events that it sends back.
+//
+// Either way, the response's status gives the outcome: see [Statuses].
 package bridge
 
 import (
 	"cmp"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -19,7 +22,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/participant"
 )
 
@@ -40,6 +42,11 @@ type Config struct {
 	URL string
 	// Header is added to each request.
 	Header http.Header
+	// SecretHeader is added too. In its values, {env:NAME} and {file:PATH} stand for secrets, and a file is read again
+	// when it changes. With Endpoints, a value may also hold expressions.
+	SecretHeader http.Header
+	// OAuth2, if set, gets each request a token.
+	OAuth2 *OAuth2
 	// Secrets are blanked out of whatever the service answers, as the value of an Authorization header always is.
 	// In an output, only those of eight bytes or more are.
 	Secrets []string
@@ -49,38 +56,59 @@ type Config struct {
 	TLS *tls.Config
 	// KeyTTL and Linger are those of participant.Action.
 	KeyTTL, Linger time.Duration
+	// CAFiles name PEM files of authorities to trust, in place of the system's. CertFiles hold a client certificate
+	// and its key.
+	CAFiles, CertFiles []string
+	// Key says how the idempotency key is sent.
+	Key Key
+
+	// Endpoints describe the requests of an API, by the actions' names. If there are any, no other action is served.
+	Endpoints map[string]Endpoint
+	// Error is for each Endpoint that has none of its own.
+	Error *Refusal
+	// Webhook is what [Webhooks] serves for the service.
+	Webhook *Webhook
+}
+
+// Key says how a service takes an idempotency key.
+type Key struct {
+	// Header is Idempotency-Key by default.
+	Header string
+	// MaxLength, if set, is 16 or more. A longer key is hashed to fit, by participant.ShortKey.
+	MaxLength int
 }
 
 // New returns the participant that stands for an HTTP service. It touches neither that nor the NATS server.
 func New(js jetstream.JetStream, config Config) (*participant.Participant, error) {
-	action, err := Action(config)
+	handlers, err := Handlers(config)
 	if err != nil {
 		return nil, err
 	}
 	config.Concurrency = cmp.Or(config.Concurrency, defaultConcurrency)
-	return participant.New(js, config.Config, action)
+	return participant.New(js, config.Config, handlers...)
 }
 
 // Action returns the handler that passes on every action that no other serves. It lets a service mix Go and HTTP
-// actions, and lets handlertest try an HTTP service.
+// actions, and lets handlertest try an HTTP service. For one with Endpoints, use [Handlers].
 func Action(config Config) (participant.Handler, error) {
-	base, err := parseURL(config.URL)
-	if err = cmp.Or(events.CheckName("the service's name", config.Service), err, checkHeader(config.Header), config.Statuses.check()); err != nil {
-		return nil, fmt.Errorf("bridge %.64s: %w", config.Service, err)
+	if len(config.Endpoints) > 0 {
+		return nil, fmt.Errorf("bridge %.64s has a handler for each of its Endpoints: use Handlers", config.Service)
 	}
-	s := &service{
-		base: base, header: canonical(config.Header), statuses: config.Statuses, source: "/sagajet/" + events.Namespace(config.Namespace).String(),
-		// It has no Proxy, and is used without a Client, so nothing is sent anywhere but to the URL.
-		transport: &http.Transport{
-			DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: config.TLS.Clone(),
-			TLSHandshakeTimeout: connectTimeout, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: maxHeaderBytes,
-			MaxIdleConnsPerHost: cmp.Or(config.Concurrency, defaultConcurrency), IdleConnTimeout: idleTimeout,
-		},
+	handlers, err := Handlers(config)
+	if err != nil {
+		return nil, err
 	}
-	s.secrets = newSecrets(config.Secrets, s.header)
-	return participant.Action[json.RawMessage, json.RawMessage]{
-		Name: participant.AnyAction, Do: s.do, Undo: s.undo, KeyTTL: config.KeyTTL, Linger: config.Linger,
-	}, nil
+	return handlers[0], nil
+}
+
+// Handlers returns a handler for each of the service's Endpoints or, if it has none, that of [Action].
+func Handlers(config Config) ([]participant.Handler, error) {
+	b := newBuilder(config, true)
+	handlers := b.handlers()
+	if err := b.err(); err != nil {
+		return nil, err
+	}
+	return handlers, nil
 }
 
 // parseURL never quotes the URL, which may hold a secret.
@@ -92,7 +120,7 @@ func parseURL(text string) (*url.URL, error) {
 	case u.User != nil:
 		return nil, errors.New("the URL may not hold credentials: send them in an Authorization header")
 	case strings.ContainsAny(text, "?#"):
-		return nil, errors.New("the URL may not have a query or a fragment, since the action's name is added to its path")
+		return nil, errors.New("the URL may not have a query or a fragment, since each action adds to its path")
 	}
 	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16); err != nil || port == 0 {
 		return nil, errors.New("the URL's port must be 1 to 65535")

@@ -36,11 +36,11 @@ func serve(t testing.TB, handler http.HandlerFunc) string {
 func behind(t *testing.T, config bridge.Config) *handlertest.Service {
 	t.Helper()
 	config.Service = "bank"
-	action, err := bridge.Action(config)
+	handlers, err := bridge.Handlers(config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := handlertest.New(participant.Config{}, action)
+	s, err := handlertest.New(participant.Config{}, handlers...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -116,9 +116,16 @@ func TestEachResponseHasTheOutcomeThatIsDocumented(t *testing.T) {
 		{"pending after 1s", respond(202, "", "Retry-After", "NaN")},
 		{"pending after 8760h0m0s", respond(202, "", "Retry-After", "99999999999999999999")},
 		{`declined limit: too much {"max":19.90}`, respond(402, `{"code":"limit","message":"too much","details":{"max": 19.90}}`)},
-		{"declined http_400: POST /debit answered 400 Bad Request", respond(400, "<html>")},
-		{"declined http_422: why", respond(422, `{"code":7,"message":"why"}`)},
-		{"declined http_400: POST /debit answered 400 Bad Request", endless(400, `{"code":"`)},
+		{`declined http_400: POST /debit answered 400 Bad Request "<html>"`, respond(400, "<html>")},
+		{`declined http_400: expired {"error":{"code":"card_expired","message":"expired"}}`, respond(400, `{"error": {"code": "card_expired", "message": "expired"}}`)},
+		{`declined http_422: no funds {"title":"Refused","detail":"no funds"}`, respond(422, `{"title":"Refused","detail":"no funds"}`)},
+		{`declined http_422: taken {"errors":[{"detail":"taken"}]}`, respond(422, `{"errors":[{"detail":"taken"}]}`)},
+		{`declined http_402: Jörg is broke "Jörg is broke"`, respond(402, "J\xf6rg is broke", "Content-Type", "text/plain; charset=latin1")},
+		{`succeeded {"id":7,"payee":"Jörg"}`, respond(200, "{\"id\": 7, \"payee\": \"J\xf6rg\"}", "Content-Type", "application/json;charset=ISO-8859-1")},
+		{`succeeded {"payee":"Jörg"}`, respond(200, `{"payee": "Jörg"}`, "Content-Type", "application/json;charset=ISO-8859-1")},
+		{"succeeded [7]", respond(200, "\xfe\xff\x00[\x007\x00]", "Content-Type", `application/json; charset="UTF-16"`)},
+		{`declined http_422: why {"code":7,"message":"why"}`, respond(422, `{"code":7,"message":"why"}`)},
+		{`declined http_400: POST /debit answered 400 Bad Request "{\"code\":\"` + strings.Repeat("x", 991) + `…"`, endless(400, `{"code":"`)},
 		{"retry unavailable after 2s", respond(429, "", "Retry-After", "2")},
 		{"retry unavailable", respond(502, "")},
 		{"retry unavailable after 1m30s", respond(503, "", "Retry-After", later, "Date", noon)},
@@ -139,6 +146,35 @@ func TestEachResponseHasTheOutcomeThatIsDocumented(t *testing.T) {
 		if got := describe(debit(behind(t, bridge.Config{URL: url})).Do(t.Context())); got != c.want || requests.Load() != 1 {
 			t.Errorf("%d requests gave %.100s, want %.100s", requests.Load(), got, c.want)
 		}
+	}
+}
+
+func TestAServersErrorKeepsItsReason(t *testing.T) {
+	for status, code := range map[int]string{500: "http_500", 503: "unavailable"} {
+		got := debit(behind(t, bridge.Config{URL: serve(t, respond(status, `{"code": "db", "error": "the database is down"}`))})).Do(t.Context()).Error
+		if got.Code != code || !strings.HasSuffix(got.Message, ": the database is down") || !strings.Contains(string(got.Details), `"db"`) {
+			t.Errorf("%d gave %+v", status, got)
+		}
+	}
+}
+
+func TestALongKeyIsHashedToFitEverywhere(t *testing.T) {
+	var keys []string
+	url := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		var body struct{ Key string }
+		_ = json.NewDecoder(r.Body).Decode(&body)
+		keys = append(keys, r.Header.Get("Idempotency-Key"), body.Key)
+	})
+	step := debit(behind(t, bridge.Config{URL: url, Key: bridge.Key{MaxLength: 64}}))
+	step.SagaID = "ann@example.com"
+	step.Do(t.Context())
+	step.Undo(t.Context())
+	whole := events.StepKey(step.SagaID, "debit")
+	if do, undo, undone := keys[0], keys[2], keys[3]; len(whole) <= 64 || do != participant.ShortKey(whole, 64) || len(do) > 64 || len(undo) > 64 || undo == do || undone != do {
+		t.Errorf("the key %s gave %q", whole, keys)
+	}
+	if short := participant.ShortKey("order-7:pay", 64); short != "order-7:pay" {
+		t.Errorf("a key that fits became %s", short)
 	}
 }
 

@@ -3,125 +3,107 @@ package bridge
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"strconv"
+	"strings"
 	"sync/atomic"
 
-	"github.com/sagajet/sagajet/events"
-	"github.com/sagajet/sagajet/internal/text/jsonx"
 	"github.com/sagajet/sagajet/participant"
-)
-
-// The CloudEvent types of the requests. The suffix is the format's version.
-const (
-	TypeDo   = "sagajet.http.do.v1"
-	TypeUndo = "sagajet.http.undo.v1"
 )
 
 // service is the HTTP service behind a bridge.
 type service struct {
-	base      *url.URL
-	header    http.Header
-	source    string
-	statuses  Statuses
-	secrets   secrets
+	base          *url.URL
+	header        http.Header
+	secretHeaders []secretHeader
+	keyHeader     string
+	maxKeyLength  int
+	source        string
+	statuses      Statuses
+	vault         *vault
+	// tokens is nil without OAuth2.
+	tokens    *tokens
 	transport *http.Transport
 }
 
-func (s *service) do(ctx context.Context, call participant.Call[json.RawMessage]) (json.RawMessage, error) {
-	r, err := s.post(ctx, call.Info, s.headerFor(TypeDo, call.Info), call.Input)
+func (s *service) fit(key string) string { return participant.ShortKey(key, s.maxKeyLength) }
+
+type request struct {
+	// name stands for the request in messages, and holds none of its values.
+	name, method string
+	url          *url.URL
+	header       http.Header
+	body         []byte
+	// limit is the most bytes that the response's body may have.
+	limit int
+}
+
+// send makes a request. After a 401 it makes it once more, if it has other credentials to try.
+func (s *service) send(ctx context.Context, build func() (*request, error)) (*response, error) {
+	changes := s.vault.changes.Load()
+	r, err := s.sendOnce(ctx, build)
+	if err != nil || r.status != http.StatusUnauthorized {
+		return r, err
+	}
+	s.vault.reread()
+	if s.tokens != nil {
+		s.tokens.drop(r.to.header.Get("Authorization"))
+	} else if s.vault.changes.Load() == changes {
+		return r, nil
+	}
+	return s.sendOnce(ctx, build)
+}
+
+func (s *service) sendOnce(ctx context.Context, build func() (*request, error)) (*response, error) {
+	req, err := build()
 	if err != nil {
 		return nil, err
 	}
-	if err := s.verdict(r, s.statuses.meaning(r.status, false)); err != nil {
-		return nil, err
-	}
-	return s.output(r)
-}
-
-// undoBody is what a compensation that has no `with` sends.
-type undoBody struct {
-	Key    string          `json:"key"`
-	Input  json.RawMessage `json:"input"`
-	Output json.RawMessage `json:"output,omitempty"`
-	Cause  *events.Error   `json:"cause"`
-}
-
-func (s *service) undo(ctx context.Context, call participant.UndoCall[json.RawMessage, json.RawMessage]) (found bool, err error) {
-	body := []byte(call.With)
-	if body == nil {
-		whole := undoBody{Key: call.StepKey, Input: call.Input, Cause: call.Cause}
-		if call.Output != nil {
-			whole.Output = *call.Output
+	if s.tokens != nil {
+		authorization, err := s.tokens.authorization(ctx)
+		if err != nil {
+			return nil, participant.NotSent(err)
 		}
-		if body, err = jsonx.Append(nil, &whole); err != nil {
-			return false, err
-		}
-	}
-	header := s.headerFor(TypeUndo, call.Info)
-	header["Ce-Sagastepkey"] = attribute(call.StepKey)
-	r, err := s.post(ctx, call.Info, header, body)
-	if err != nil {
-		return false, err
-	}
-	meaning := s.statuses.meaning(r.status, true)
-	if err := s.verdict(r, meaning); err != nil || meaning == NothingFound {
-		return false, err
-	}
-	return r.undone()
-}
-
-func (s *service) headerFor(eventType string, info participant.Info) http.Header {
-	const own = 14
-	h := make(http.Header, len(s.header)+own)
-	maps.Copy(h, s.header)
-	h["Content-Type"], h["Idempotency-Key"] = []string{"application/json"}, []string{info.Key}
-	h["Ce-Specversion"], h["Ce-Type"] = []string{"1.0"}, []string{eventType}
-	h["Ce-Source"], h["Ce-Id"] = attribute(s.source), attribute(info.Key)
-	h["Ce-Sagaid"], h["Ce-Saganame"], h["Ce-Sagastep"] = attribute(info.SagaID), attribute(info.SagaName), attribute(info.Step)
-	h["Ce-Sagaattempt"] = []string{strconv.Itoa(info.Attempt)}
-	if info.TraceParent != "" && printable(info.TraceParent) {
-		h["Traceparent"] = []string{info.TraceParent}
-		if info.TraceState != "" && printable(info.TraceState) {
-			h["Tracestate"] = []string{info.TraceState}
-		}
-	}
-	return h
-}
-
-// post makes one request. The guard has made sure that the action is a plain name.
-func (s *service) post(ctx context.Context, info participant.Info, header http.Header, body []byte) (*response, error) {
-	target := *s.base
-	if target.Path += "/" + info.Action; target.RawPath != "" {
-		target.RawPath += "/" + info.Action
-	}
-	// With no GetBody the transport cannot send the request again by itself, as it would for the Idempotency-Key. The
-	// guard would not know of that attempt.
-	req := http.Request{
-		Method: http.MethodPost, URL: &target, Host: header.Get("Host"), Header: header,
-		Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
+		req.header.Set("Authorization", authorization)
 	}
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	answer, err := s.transport.RoundTrip(req.WithContext(ctx))
+	answer, err := s.transport.RoundTrip(req.forTransport().WithContext(ctx))
 	if err != nil {
-		err = errors.New(string(s.secrets.blank(fmt.Appendf(nil, "POST /%s got no response: %v", info.Action, err), 0)))
+		err = errors.New(string(s.vault.blank(fmt.Appendf(nil, "%s got no response: %v", req.name, err), 0)))
 		if !connected.Load() {
 			return nil, participant.NotSent(err)
 		}
 		return nil, err
 	}
 	defer answer.Body.Close()
-	r := &response{action: info.Action, status: answer.StatusCode, header: answer.Header}
+	r := &response{to: req, status: answer.StatusCode, header: answer.Header}
 	if answer.StatusCode >= http.StatusOK {
-		r.body, r.cut = io.ReadAll(io.LimitReader(answer.Body, events.MaxPayloadBytes+1))
+		r.body, r.cut = io.ReadAll(io.LimitReader(answer.Body, int64(req.limit)+1))
+		r.huge = len(r.body) > req.limit
+		r.body = toUTF8(r.body, answer.Header.Get("Content-Type"))
 	}
 	return r, nil
+}
+
+// forTransport returns a request that Go's transport will not send again by itself, as it would for an idempotency
+// key: the guard would not know of that attempt. So a body has no GetBody, and with no body the key's name is in
+// lower case, where the transport does not look for it. Only a GET or a HEAD is still repeated.
+func (req *request) forTransport() *http.Request {
+	out := &http.Request{Method: req.method, URL: req.url, Host: req.header.Get("Host"), Header: req.header}
+	if len(req.body) > 0 {
+		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(req.body)), int64(len(req.body))
+		return out
+	}
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if key := req.header[name]; key != nil {
+			delete(req.header, name)
+			req.header[strings.ToLower(name)] = key
+		}
+	}
+	return out
 }

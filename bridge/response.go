@@ -2,15 +2,18 @@ package bridge
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"mime"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
@@ -20,19 +23,34 @@ import (
 const maxRetryAfter = 365 * 24 * time.Hour
 
 type response struct {
-	action string
+	to     *request
 	status int
 	header http.Header
-	// body has at most one byte more than a payload may. Cut is why it did not arrive whole.
+	// body is in UTF-8 if its charset is known. If it is huge, only its beginning was read.
 	body []byte
-	cut  error
+	huge bool
+	// cut is why the body did not arrive whole.
+	cut error
 }
 
 func (r *response) String() string {
-	return strings.TrimSpace(fmt.Sprintf("POST /%s answered %d %s", r.action, r.status, http.StatusText(r.status)))
+	return strings.TrimSpace(fmt.Sprintf("%s answered %d %s", r.to.name, r.status, http.StatusText(r.status)))
 }
 
-func (r *response) huge() bool { return len(r.body) > events.MaxPayloadBytes }
+// toUTF8 decodes a body by the charset that its type names. One that is UTF-8 already stays as it is, since many
+// servers name ISO-8859-1 whatever they send.
+func toUTF8(body []byte, contentType string) []byte {
+	if utf8.Valid(body) && bytes.IndexByte(body, 0) < 0 {
+		return body
+	}
+	_, params, _ := mime.ParseMediaType(contentType)
+	charset, err := htmlindex.Get(params["charset"])
+	if err != nil || charset == unicode.UTF8 {
+		return body
+	}
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), body) // it replaces what it cannot read
+	return decoded
+}
 
 // trimmed is the body as JSON is read from it.
 func (r *response) trimmed() []byte {
@@ -42,14 +60,14 @@ func (r *response) trimmed() []byte {
 // verdict returns nil for a success, and the handler's error for any other meaning.
 func (s *service) verdict(r *response, meaning Meaning) error {
 	switch {
-	case meaning == Unavailable:
-		return participant.Unavailable(errors.New(r.String()), r.retryAfter())
 	case meaning == Pending:
 		return participant.Pending(r.retryAfter(), nil)
+	case meaning == Unavailable:
+		return s.setback(r, events.CodeUnavailable)
 	case meaning == Retry:
-		return &participant.Error{Outcome: events.Retry, Code: r.code(), Message: r.String(), Delay: r.retryAfter()}
+		return s.setback(r, r.code())
 	case r.cut != nil:
-		return fmt.Errorf("%s, but its body did not arrive whole: %s", r, s.secrets.blank([]byte(r.cut.Error()), 0))
+		return fmt.Errorf("%s, but its body did not arrive whole: %s", r, s.vault.blank([]byte(r.cut.Error()), 0))
 	case meaning == Declined:
 		return s.refusal(r, events.Declined)
 	case meaning == Failed:
@@ -60,20 +78,6 @@ func (s *service) verdict(r *response, meaning Meaning) error {
 
 func (r *response) code() string { return "http_" + strconv.Itoa(r.status) }
 
-func (s *service) refusal(r *response, outcome events.Outcome) error {
-	var fields map[string]json.RawMessage
-	var code, message string
-	// Whatever is missing, or is not text, gets its default.
-	_ = json.Unmarshal(s.secrets.blank(r.trimmed(), 0), &fields)
-	_ = json.Unmarshal(fields["code"], &code)
-	_ = json.Unmarshal(fields["message"], &message)
-	refusal := &participant.Error{Outcome: outcome, Code: cmp.Or(code, r.code()), Message: cmp.Or(message, r.String())}
-	if details, ok := compact(fields["details"]); ok {
-		refusal.Details = details
-	}
-	return refusal
-}
-
 func compact(text []byte) (json.RawMessage, bool) {
 	var buf bytes.Buffer
 	ok := utf8.Valid(text) && json.Compact(&buf, text) == nil
@@ -81,32 +85,43 @@ func compact(text []byte) (json.RawMessage, bool) {
 }
 
 func (s *service) output(r *response) (json.RawMessage, error) {
-	if r.huge() {
+	if r.huge {
 		return nil, r.tooLarge()
 	}
-	text := s.secrets.blank(r.trimmed(), minSecretInOutput)
+	return s.asJSON(r, minSecretInOutput), nil
+}
+
+// asJSON gives the body without the secrets of at least that length: null if it is empty, and a string unless it is JSON.
+func (s *service) asJSON(r *response, shortestSecret int) json.RawMessage {
+	text := s.vault.blank(r.trimmed(), shortestSecret)
 	if len(text) == 0 {
-		return json.RawMessage("null"), nil
+		return json.RawMessage("null")
 	}
-	if output, ok := compact(text); ok {
-		return output, nil
+	if value, ok := compact(text); ok {
+		return value
 	}
-	return jsonx.Marshal(string(s.secrets.blank(r.body, minSecretInOutput)))
+	value, _ := jsonx.Marshal(string(s.vault.blank(r.body, shortestSecret))) // any string can be written
+	return value
 }
 
 func (r *response) tooLarge() error {
-	return participant.Fail(events.CodeOutputTooLarge, fmt.Sprintf("%s with more than %d KiB", r, events.MaxPayloadBytes>>10))
+	return participant.Fail(events.CodeOutputTooLarge, fmt.Sprintf("%s with more than %d KiB", r, r.to.limit>>10))
 }
 
 // undone reads a compensation's success.
 func (r *response) undone() (bool, error) {
 	text := r.trimmed()
-	if r.huge() && bytes.HasPrefix(text, []byte("{")) {
+	if r.huge && bytes.HasPrefix(text, []byte("{")) {
 		return false, r.tooLarge() // the part that was not read may say that nothing was undone
 	}
+	return saysUndone(text), nil
+}
+
+// saysUndone is true of anything but {"undone": false}.
+func saysUndone(text []byte) bool {
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal(text, &fields) // any other body means undone
-	return string(fields["undone"]) != "false", nil
+	return string(fields["undone"]) != "false"
 }
 
 // retryAfter is zero if the response names no time. A date counts from the service's own clock, if it tells that.

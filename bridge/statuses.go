@@ -24,6 +24,8 @@ const (
 	NothingFound Meaning = "nothing_found"
 )
 
+var meanings = []Meaning{Succeeded, Declined, Failed, Pending, Retry, Unavailable, NothingFound}
+
 // Statuses gives statuses other meanings than their defaults, which are: 202 Pending; any other 2xx Succeeded; 400, 402
 // and 422 Declined; 429, 502 and 503 Unavailable; and anything else Retry.
 type Statuses map[int]Meaning
@@ -58,7 +60,7 @@ func (s Statuses) check() error {
 		if status < 200 || status > 599 {
 			return fmt.Errorf("the status %d must be 200 to 599", status)
 		}
-		if !slices.Contains([]Meaning{Succeeded, Declined, Failed, Pending, Retry, Unavailable, NothingFound}, meaning) {
+		if !slices.Contains(meanings, meaning) {
 			return fmt.Errorf("a status cannot mean %.40q: use succeeded, declined, failed, pending, retry, unavailable or nothing_found", meaning)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 type Config struct {
 	// Namespace names the installation. The default is "default".
 	Namespace string
-	// Tokens, if there are any, guard everything but /healthz and /readyz. Off loopback there must be one.
+	// Tokens, if there are any, guard everything but /healthz, /readyz and Webhooks. Off loopback there must be one.
 	Tokens []Token
 	// Hosts are names, besides loopback's own, by which browsers reach the server, such as a reverse proxy's.
 	Hosts []string
@@ -34,6 +35,9 @@ type Config struct {
 	Ready func() error
 	// Metrics, if set, is served at /metrics.
 	Metrics http.Handler
+	// Webhooks, if set, is given what comes to /v1/webhooks/, from any host and with no token: it must check each
+	// request's signature, as the handler of bridge.Webhooks does.
+	Webhooks http.Handler
 	// Logger is told of failures that are not the caller's. The default is slog's.
 	Logger *slog.Logger
 }
@@ -124,6 +128,10 @@ func untilStopping(r *http.Request) (context.Context, context.CancelFunc) {
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+	if s.config.Webhooks != nil && strings.HasPrefix(r.URL.Path, "/v1/webhooks/") {
+		s.config.Webhooks.ServeHTTP(w, r)
+		return
+	}
 	if err := s.gate.checkOrigin(r); err != nil {
 		writeError(w, err)
 		return

@@ -22,7 +22,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"bus":                   append(above("participant", "saga", "client", "coordinator"), cel),
 		"participant":           append(above("saga", "client", "coordinator"), cel),
 		"participant/outbox":    append(above("saga", "client", "coordinator"), cel),
-		"bridge":                append(above("saga", "client", "coordinator"), cel),
+		"bridge":                above("client", "coordinator"),
 		"saga":                  append(above("client", "coordinator", "internal/nats/jet"), nats),
 		"internal/core/machine": append(above("client", "coordinator", "internal/nats/jet", "internal/core/record"), nats),
 		"internal/core/guard":   append(above("saga"), cel),

@@ -2,6 +2,8 @@ package participant
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"time"
 
@@ -50,6 +52,18 @@ type UndoCall[In, Out any] struct {
 	With json.RawMessage
 	// Run counts from 1. A further run, with a fresh Key, follows one that found nothing.
 	Run int
+}
+
+// ShortKey returns a key of at most limit bytes, for a provider that takes no longer one. A key that fits is returned
+// as it is, as is any key if limit is 0. A longer one is replaced by its hash, so a key always gives the same result:
+// use the same limit for Key and for StepKey. Below 16 bytes, two keys may give the same.
+func ShortKey(key string, limit int) string {
+	if limit <= 0 || len(key) <= limit {
+		return key
+	}
+	sum := sha256.Sum256([]byte(key))
+	hash := base64.RawURLEncoding.EncodeToString(sum[:])
+	return hash[:min(limit, len(hash))]
 }
 
 func infoOf(in *guard.Invocation) Info {

@@ -2,15 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/http"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/sagajet/sagajet/events"
 )
 
 type bridgeCmd struct {
@@ -28,16 +24,17 @@ func (bridgeCmd) Help() string {
 Examples:
 
 	coordinator bridge bank=http://127.0.0.1:8081
+	coordinator bridge --service hotel.yaml --webhook-listen :8090
 	coordinator bridge bank=https://bank.internal/v1 --bridge-ca bank=ca.pem \
 	    --bridge-header 'bank=Authorization: Bearer {env:BANK_TOKEN}' --bridge-status bank=409:declined`
 }
 
 func (c *bridgeCmd) Run(e *env) error {
-	if c.Bridge = append(c.Bridge, c.Services...); len(c.Bridge) == 0 {
-		return usage("name a service, as SERVICE=URL")
+	if c.Bridge = append(c.Bridge, c.Services...); len(c.Bridge)+len(c.Service) == 0 {
+		return usage("name a service, as SERVICE=URL or with --service")
 	}
-	if err := errors.Join(events.Namespace(e.nats.Namespace).Check(), c.check()); err != nil {
-		return usageError{err}
+	if err := c.checkOrSay(e); err != nil {
+		return err
 	}
 	log, registry := c.logger(e), prometheus.NewRegistry()
 	traces, flush, err := c.tracerProvider(e.ctx, log)
@@ -56,11 +53,15 @@ func (c *bridgeCmd) Run(e *env) error {
 		log.Info("serving health checks", "http", "http://"+listener.Addr().String())
 		serveHTTP = func(ctx context.Context) error { return serveHealth(ctx, listener, parts.ready, registry) }
 	}
+	if serveHTTP, err = c.withWebhooks(serveHTTP, false, log); err != nil {
+		return err
+	}
 	return parts.run(e.ctx, serveHTTP, func(ctx context.Context) (_ []service, err error) {
 		if e.js, err = e.nats.Await(ctx, "sagajet bridge", log); err != nil {
 			return nil, err
 		}
-		return c.services(e.js, e.nats.Namespace, log)
+		bridges, err := c.services(e.js, e.nats.Namespace, log)
+		return append(bridges, c.webhooks.parts(e.js, e.nats.Namespace, nil, false, log)...), err
 	})
 }
 
@@ -74,10 +75,5 @@ func serveHealth(ctx context.Context, listener net.Listener, ready func() error,
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		}
 	})
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	context.AfterFunc(ctx, func() { _ = server.Close() })
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return serveUntil(ctx, listener, mux)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,10 +17,13 @@ import (
 	"github.com/sagajet/sagajet/participant"
 	"github.com/sagajet/sagajet/participant/metrics"
 	"github.com/sagajet/sagajet/participant/tracing"
+	"github.com/sagajet/sagajet/saga"
 )
 
-// bridgeFlags makes plain HTTP services participants, in serve and in bridge.
+// bridgeFlags makes HTTP services participants, in serve and in bridge.
 type bridgeFlags struct {
+	Service           []string `group:"Bridge:" env:"SAGAJET_SERVICE" placeholder:"FILE" predictor:"file" help:"A file that describes an HTTP API as it is, or a directory of them."`
+	WebhookListen     string   `group:"Bridge:" env:"SAGAJET_WEBHOOK_LISTEN" placeholder:"HOST:PORT" help:"Serve the services' webhooks, and nothing else, at this address."`
 	Bridge            []string `group:"Bridge:" env:"SAGAJET_BRIDGE" placeholder:"SERVICE=URL" help:"Make an HTTP service a participant."`
 	BridgeHeader      []string `group:"Bridge:" sep:"none" placeholder:"SERVICE=NAME:VALUE" help:"A header for its requests. In VALUE, {env:NAME} and {file:PATH} stand for secrets."`
 	BridgeStatus      []string `group:"Bridge:" sep:"none" placeholder:"SERVICE=STATUS:MEANING" help:"What statuses mean, such as 409:declined,500-599:unavailable."`
@@ -27,10 +31,12 @@ type bridgeFlags struct {
 	BridgeCert        []string `group:"Bridge:" sep:"none" placeholder:"SERVICE=FILE[,KEYFILE]" help:"A client certificate, with its key."`
 	BridgeConcurrency []string `group:"Bridge:" sep:"none" placeholder:"SERVICE=N" help:"Requests at once. The default is 128."`
 	BridgeKeyTTL      []string `group:"Bridge:" name:"bridge-key-ttl" sep:"none" placeholder:"SERVICE=DURATION" help:"How long it remembers an Idempotency-Key. The default is 24h."`
+	BridgeKeyLength   []string `group:"Bridge:" sep:"none" placeholder:"SERVICE=N" help:"The longest Idempotency-Key that it takes. A longer one is hashed to fit."`
 	BridgeLinger      []string `group:"Bridge:" sep:"none" placeholder:"SERVICE=DURATION" help:"How long a request may go on past its step's timeout. The default is 1m."`
 
-	// configs are what check has read.
-	configs []*bridge.Config
+	// configs are the participants that check has read, and webhooks the route for those services that have one.
+	configs  []*bridge.Config
+	webhooks webhookRoute
 	// metrics, if set, gets those of the bridges.
 	metrics prometheus.Registerer
 	// traces, if set, gets their spans.
@@ -39,7 +45,22 @@ type bridgeFlags struct {
 
 // check refuses bad flags before anything is started. Its errors quote no value that may be a secret.
 func (b *bridgeFlags) check() error {
-	b.configs = nil
+	b.configs, b.webhooks.services = nil, nil
+	described, err := readServices(b.Service)
+	if err != nil {
+		return err
+	}
+	for _, config := range described {
+		if len(config.Endpoints) > 0 {
+			b.configs = append(b.configs, &config)
+		}
+		if config.Webhook != nil {
+			b.webhooks.services = append(b.webhooks.services, config)
+		}
+	}
+	if b.WebhookListen != "" && len(b.webhooks.services) == 0 {
+		return errors.New("--webhook-listen needs a --service that has a webhook")
+	}
 	for _, text := range b.Bridge {
 		name, url, _ := strings.Cut(text, "=")
 		if events.CheckName("", name) != nil || url == "" {
@@ -57,7 +78,7 @@ func (b *bridgeFlags) check() error {
 	}{
 		{"header", b.BridgeHeader, setHeader}, {"status", b.BridgeStatus, setStatuses}, {"ca", b.BridgeCA, setAuthority},
 		{"cert", b.BridgeCert, setCertificate}, {"concurrency", b.BridgeConcurrency, setConcurrency},
-		{"key-ttl", b.BridgeKeyTTL, setKeyTTL}, {"linger", b.BridgeLinger, setLinger},
+		{"key-ttl", b.BridgeKeyTTL, setKeyTTL}, {"key-length", b.BridgeKeyLength, setKeyLength}, {"linger", b.BridgeLinger, setLinger},
 	} {
 		for _, text := range option.values {
 			name, value, named := strings.Cut(text, "=")
@@ -71,7 +92,7 @@ func (b *bridgeFlags) check() error {
 		}
 	}
 	for _, config := range b.configs {
-		if _, err := bridge.Action(*config); err != nil {
+		if _, err := bridge.Handlers(*config); err != nil {
 			return err
 		}
 	}
@@ -81,6 +102,23 @@ func (b *bridgeFlags) check() error {
 func (b *bridgeFlags) config(name string) *bridge.Config {
 	if i := slices.IndexFunc(b.configs, func(c *bridge.Config) bool { return c.Service == name }); i >= 0 {
 		return b.configs[i]
+	}
+	return nil
+}
+
+// checkOrSay is check for a command. It prints the mistakes in service files one to a line, as those in definitions are.
+func (b *bridgeFlags) checkOrSay(e *env) error {
+	err := cmp.Or(events.Namespace(e.nats.Namespace).Check(), b.check())
+	if problems, ok := errors.AsType[saga.Problems](err); ok {
+		for _, p := range problems {
+			e.remark("%s", p)
+		}
+		return exitCode(exitFailed)
+	} else if err != nil {
+		return usageError{err}
+	}
+	for _, config := range b.configs {
+		e.described = append(e.described, *config)
 	}
 	return nil
 }

@@ -54,12 +54,12 @@ func TestBridgeFlagsReachTheService(t *testing.T) {
 		"--bridge-cert", "bank="+bridgeFile(t, authority)+","+bridgeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))),
 		"--bridge-header", "bank=X-Key: a, {file:"+bridgeFile(t, "\uFEFFfrom-file\r\n")+"}",
 		"--bridge-header", "bank=Authorization: Bearer {env:BANK_TOKEN}", "--bridge-status", "bank=404:failed,409:declined",
-		"--bridge-concurrency", "bank=7", "--bridge-key-ttl", "bank=2d", "--bridge-linger", "bank=0s")
+		"--bridge-concurrency", "bank=7", "--bridge-key-ttl", "bank=2d", "--bridge-linger", "bank=0s", "--bridge-key-length", "bank=64")
 	if err != nil {
 		t.Fatal(err)
 	}
 	config := flags.config("bank")
-	if config.Concurrency != 7 || config.KeyTTL != 48*time.Hour || config.Linger >= 0 || len(config.Secrets) != 2 || flags.config("other").Header != nil {
+	if config.Concurrency != 7 || config.KeyTTL != 48*time.Hour || config.Linger >= 0 || config.Key.MaxLength != 64 || flags.config("other").SecretHeader != nil {
 		t.Errorf("the settings are %+v", config)
 	}
 	action, _ := bridge.Action(*config)
@@ -89,6 +89,7 @@ func TestBadBridgeFlagsAreRefusedWithoutTheirSecrets(t *testing.T) {
 		{"-ca", "plain=ca.pem", "not https"},
 		{"-cert", "bank=" + bridgeFile(t, "hush"), "PEM"},
 		{"-concurrency", "bank=0", "from 1 to"},
+		{"-key-length", "bank=8", "at least 16"},
 		{"-key-ttl", "bank=5", "--bridge-key-ttl bank"},
 	} {
 		_, err := readBridgeFlags("--bridge", "bank=https://127.0.0.1:1,plain=http://127.0.0.1:1", "--bridge"+c.flag, c.value)

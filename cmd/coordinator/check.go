@@ -87,7 +87,7 @@ func (c *checkCmd) definedUndo(e *env) (string, error) {
 				_, name, _ := strings.Cut(step.Compensate.Do, ".")
 				names = append(names, name)
 			}
-			search(slices.Concat(step.Steps, step.Parallel))
+			search(slices.Concat(step.Steps, step.Parallel, step.Race))
 		}
 	}
 	for _, d := range definitions {

@@ -9,34 +9,68 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sagajet/sagajet/bridge"
 	"github.com/sagajet/sagajet/saga"
 )
 
-// checkDefinitions reads files, and the definition files in directories. It reports every problem, in all of them.
-func checkDefinitions(paths []string) (definitions []saga.Definition, problems []saga.Problem) {
+// source is a file's name and text.
+type source struct {
+	name string
+	data []byte
+	// listed says that it was found in a directory, and not named.
+	listed bool
+}
+
+// readSources reads files, and the YAML and JSON files in directories.
+func readSources(paths []string) (sources []source, problems []saga.Problem) {
 	const maxFileBytes = 8 << 20 // saga.Lint names its own, lower limit
-	type origin struct{ file, version string }
-	defined := map[string]origin{}
 	for _, path := range paths {
 		files, err := definitionFiles(path)
 		if err != nil {
 			problems = append(problems, saga.Problem{Message: err.Error()})
 		}
 		for _, file := range files {
-			data, err := readFile(file, maxFileBytes)
-			if err != nil {
+			if data, err := readFile(file, maxFileBytes); err != nil {
 				problems = append(problems, unreadable(file, err))
-				continue
+			} else {
+				sources = append(sources, source{file, data, file != path})
 			}
-			found, more := saga.Lint(file, data)
-			problems = append(problems, more...)
-			for _, d := range found {
-				if first, taken := defined[d.Name]; !taken {
-					defined[d.Name], definitions = origin{file, d.Version()}, append(definitions, d)
-				} else if first.version != d.Version() {
-					message := fmt.Sprintf("%s and %s both define %s", first.file, file, d.Name)
-					problems = append(problems, saga.Problem{Message: message, Hint: "keep one, or rename it"})
-				}
+		}
+	}
+	return sources, problems
+}
+
+// checkDefinitions reads files, and the definition files in directories. It reports every problem, in all of them.
+func checkDefinitions(paths []string, services ...bridge.Config) ([]saga.Definition, []saga.Problem) {
+	sources, problems := readSources(paths)
+	var sagas []source
+	for _, s := range sources {
+		switch {
+		case s.kind() != serviceFile:
+			sagas = append(sagas, s)
+		case !s.listed:
+			problems = append(problems, saga.Problem{File: s.name, Message: "this describes a service, not a saga", Hint: "serve and bridge take it with --service"})
+		}
+	}
+	if len(sources) > 0 && len(sagas)+len(problems) == 0 {
+		problems = append(problems, saga.Problem{Message: strings.Join(paths, ", ") + " holds services, but no saga"})
+	}
+	definitions, more := lintSagas(sagas, services)
+	return definitions, append(problems, more...)
+}
+
+func lintSagas(sources []source, services []bridge.Config) (definitions []saga.Definition, problems []saga.Problem) {
+	type origin struct{ file, version string }
+	defined := map[string]origin{}
+	for _, s := range sources {
+		found, more := bridge.LintSagas(s.name, s.data, services...)
+		problems = append(problems, more...)
+		for _, d := range found {
+			if first, taken := defined[d.Name]; !taken {
+				defined[d.Name], definitions = origin{s.name, d.Version()}, append(definitions, d)
+			} else if first.version != d.Version() {
+				message := fmt.Sprintf("%s and %s both define %s", first.file, s.name, d.Name)
+				problems = append(problems, saga.Problem{Message: message, Hint: "keep one, or rename it"})
 			}
 		}
 	}
@@ -70,7 +104,7 @@ func definitionFiles(path string) (files []string, err error) {
 
 // readDefinitions is checkDefinitions for a command that goes on to use them. It prints every problem, and fails on a mistake.
 func (e *env) readDefinitions(paths ...string) ([]saga.Definition, error) {
-	definitions, problems := checkDefinitions(paths)
+	definitions, problems := checkDefinitions(paths, e.described...)
 	for _, p := range problems {
 		e.remark("%s", p)
 	}

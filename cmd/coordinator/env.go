@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sagajet/sagajet/bridge"
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/nats/jet"
@@ -33,6 +34,8 @@ type env struct {
 	out *bufio.Writer
 	terminal.Painter
 	js jetstream.JetStream
+	// described are the services against which definitions are checked.
+	described []bridge.Config
 }
 
 func newEnv(ctx context.Context, flags *cli) *env {

@@ -51,6 +51,7 @@ A server that is named but away is waited for. SIGTERM stops it cleanly.
 Examples:
 
 	coordinator serve --sagas sagas/ --http 127.0.0.1:8080
+	coordinator serve --sagas sagas/ --service services/ --webhook-listen :8090
 	coordinator serve -s nats://n1:4222,nats://n2:4222,nats://n3:4222 --replicas 3`
 }
 
@@ -96,6 +97,9 @@ func (c *serveCmd) Run(e *env) (err error) {
 	if s.web != nil {
 		serveHTTP = s.web.Run
 	}
+	if serveHTTP, err = s.withWebhooks(serveHTTP, s.web != nil, s.log); err != nil {
+		return err
+	}
 	return s.parts.run(e.ctx, serveHTTP, s.connect)
 }
 
@@ -115,8 +119,8 @@ func (s *serving) wantsEmbedded() (bool, error) {
 }
 
 func (s *serving) configure(registry prometheus.Registerer) error {
-	if err := cmp.Or(events.Namespace(s.nats.Namespace).Check(), s.check()); err != nil {
-		return usageError{err}
+	if err := s.checkOrSay(s.env); err != nil {
+		return err
 	}
 	s.metrics = registry
 	definitions, err := s.readDefinitions(s.Sagas...)
@@ -138,7 +142,7 @@ func (s *serving) listenHTTP(metrics prometheus.Gatherer) error {
 	}
 	s.web, err = httpapi.Listen(nil, s.HTTP, httpapi.Config{
 		Namespace: s.nats.Namespace, Tokens: tokens, Hosts: s.HTTPHost, ConfirmTimeout: s.confirm, CreateStreams: s.config.CreateStreams,
-		Ready: s.parts.ready, Metrics: promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}), Logger: s.log,
+		Ready: s.parts.ready, Metrics: promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}), Webhooks: &s.webhooks, Logger: s.log,
 	})
 	if err == nil {
 		s.log.Info("serving HTTP", "http", s.web.URL())
@@ -177,6 +181,7 @@ func (s *serving) connect(ctx context.Context) (_ []service, err error) {
 		return nil, err
 	}
 	bridges, err := s.services(js, s.nats.Namespace, s.log)
+	bridges = append(bridges, s.webhooks.parts(js, s.nats.Namespace, c.Ready(), s.config.CreateStreams, s.log)...)
 	if err == nil && s.web != nil {
 		err = s.web.Attach(js)
 	}

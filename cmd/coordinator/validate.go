@@ -1,32 +1,43 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sagajet/sagajet/internal/ops/report"
 )
 
 type validateCmd struct {
-	Files  []string `arg:"" name:"file" predictor:"file" help:"YAML or JSON files, directories of them, or - for standard input."`
-	Strict bool     `help:"Fail on a warning too."`
+	Files   []string `arg:"" name:"file" predictor:"file" help:"YAML or JSON files, directories of them, or - for standard input."`
+	Service []string `placeholder:"FILE" predictor:"file" help:"Service files, as serve takes them. They may also be among the other files."`
+	Strict  bool     `help:"Fail on a warning too."`
 }
 
 func (validateCmd) Help() string {
-	return `It needs no server.
+	return `It takes definitions and service files, and checks the one against the other. It needs no server, and reads no secret.
 
 Examples:
 
 	coordinator validate transfer.yaml
-	coordinator validate --strict sagas/`
+	coordinator validate --strict sagas/ services/`
 }
 
 func (c *validateCmd) Run(e *env) (err error) {
-	found := report.Validation(checkDefinitions(c.Files))
+	sources, problems := readSources(append(c.Service, c.Files...))
+	services, sagas, inServices := lintServices(sources)
+	definitions, inSagas := lintSagas(sagas, services)
+	found := report.Validation(definitions, slices.Concat(problems, inServices, inSagas))
+	for _, config := range services {
+		found.Services = append(found.Services, config.Service)
+	}
 	if e.json {
 		err = e.printJSON(found)
 	} else {
 		for _, p := range found.Problems {
 			e.remark("%s", p)
+		}
+		for _, name := range found.Services {
+			e.printf("the service %s is valid", name)
 		}
 		for _, s := range found.Sagas {
 			e.printf("%s is valid (version %s)", s.Name, s.Version)

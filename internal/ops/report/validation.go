@@ -15,6 +15,8 @@ type Validated struct {
 	Valid    bool           `json:"valid"`
 	Sagas    []Version      `json:"sagas"`
 	Problems []saga.Problem `json:"problems"`
+	// Services names those that service files describe with no mistake.
+	Services []string `json:"services,omitempty"`
 }
 
 // Version names one version of a definition.
