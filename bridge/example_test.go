@@ -38,3 +38,34 @@ func Example() {
 	// /v1/debit order-7:debit {"cents":1990}
 	// /v1/refund order-7:debit/undo {"key":"order-7:debit","input":{"cents":1990},"output":{"receipt":1},"
 }
+
+// An API that cannot be changed is described, in Go as here or in a file for [bridge.ParseFile].
+func ExampleEndpoint() {
+	hotel := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Println(r.Method, r.URL)
+		fmt.Fprint(w, `{"id": "r-7"}`)
+	}))
+	defer hotel.Close()
+
+	handlers, err := bridge.Handlers(bridge.Config{
+		Config: participant.Config{Service: "hotel"},
+		URL:    hotel.URL + "/v2",
+		Endpoints: map[string]bridge.Endpoint{
+			"reserve": {Path: "/reservations"},
+			"release": {Method: http.MethodDelete, Path: "/reservations/${output.id}", Statuses: bridge.Statuses{404: bridge.NothingFound}},
+		},
+	})
+	if err != nil {
+		panic(err)
+	}
+	service, _ := handlertest.New(participant.Config{}, handlers...)
+	step := service.Step("reserve", map[string]string{"city": "Lisbon"})
+	step.UndoName = "release"
+	fmt.Println(step.Do(context.Background()))
+	fmt.Println(step.Undo(context.Background()))
+	// Output:
+	// POST /v2/reservations
+	// succeeded
+	// DELETE /v2/reservations/r-7
+	// succeeded undone
+}
