@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
@@ -45,7 +47,7 @@ type bridgeFlags struct {
 
 // check refuses bad flags before anything is started. Its errors quote no value that may be a secret.
 func (b *bridgeFlags) check() error {
-	b.configs, b.webhooks.services = nil, nil
+	b.configs, b.webhooks = nil, webhookRoute{handler: new(atomic.Pointer[http.Handler])}
 	described, err := readServices(b.Service)
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ import (
 // webhookRoute answers 503 until webhooks can be stored, so that their senders try again.
 type webhookRoute struct {
 	services []bridge.Config
-	handler  atomic.Pointer[http.Handler]
+	handler  *atomic.Pointer[http.Handler]
 }
 
 func (h *webhookRoute) ServeHTTP(w http.ResponseWriter, r *http.Request) {
