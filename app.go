@@ -88,7 +88,9 @@ func Start(ctx context.Context, js jetstream.JetStream, config Config, sagas ...
 		return nil, err
 	}
 	if config.NoCoordinator {
-		_, err = app.Client.Define(ctx, client.DefineRequest{Definitions: own.Definitions, CreateStreams: own.CreateStreams})
+		var c *carrier
+		c, err = carry(ctx, js, own)
+		parts = slices.Insert(parts, 0, part(c))
 	} else {
 		var c *coordinator.Coordinator
 		c, err = coordinator.New(js, own)

@@ -14,7 +14,7 @@ type DefineRequest struct {
 	// CreateStreams makes a stream for each subject of a trigger or an emit step that has none. Otherwise such a
 	// definition is refused.
 	CreateStreams bool
-	// Warn, if set, is told of each child that its parent's rollback could not undo.
+	// Warn, if set, is told of each child that its parent's rollback could not undo, and of a version that will not stay current.
 	Warn func(text string)
 }
 
@@ -48,6 +48,10 @@ func (c *Client) Define(ctx context.Context, request DefineRequest) ([]Defined, 
 			request.Warn(text)
 		}
 	}
+	carriers, err := conn.Carriers(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var stored []Defined
 	for _, p := range plans {
 		changed, err := define.Store(ctx, conn.Store, p)
@@ -55,6 +59,9 @@ func (c *Client) Define(ctx context.Context, request DefineRequest) ([]Defined, 
 			return stored, err
 		}
 		stored = append(stored, Defined{p.Name, p.Version, changed})
+		if request.Warn != nil && define.Outranked(ctx, conn.Store, p, carriers) {
+			request.Warn("live processes carry both this version of " + p.Name + " and a later one, so the later one becomes current again")
+		}
 	}
 	return stored, nil
 }

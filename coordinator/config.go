@@ -19,7 +19,8 @@ import (
 type Config struct {
 	// Namespace names the installation. The default is "default".
 	Namespace string
-	// Definitions are made current at the start. Those that were stored before are run too.
+	// Definitions are stored at the start, and become current unless a later version is in use (see docs/deploying.md).
+	// Those that were stored before are run too.
 	Definitions []saga.Definition
 	// CreateStreams makes a stream for each subject of a trigger or an emit step that has none.
 	CreateStreams bool

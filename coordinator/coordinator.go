@@ -19,6 +19,7 @@ import (
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/internal/nats/store"
 	"github.com/sagajet/sagajet/internal/ops/stall"
+	"github.com/sagajet/sagajet/saga"
 )
 
 // minMaxPayload is NATS's default, which the limits on what a saga carries are made to fit.
@@ -30,6 +31,7 @@ type Coordinator struct {
 	config   Config
 	observer *observer
 	store    *store.Store
+	carrier  *define.Carrier
 
 	ran     atomic.Bool
 	ready   chan struct{}
@@ -86,7 +88,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	}
 	defer c.store.Close()
 	group, running := errgroup.WithContext(ctx)
-	for _, work := range []func(context.Context) error{c.share, c.runTriggers, c.runEmits, c.runGauges, c.watchHealth} {
+	for _, work := range []func(context.Context) error{c.share, c.carrier.Run, c.watchUncarried, c.runTriggers, c.runEmits, c.runGauges, c.watchHealth} {
 		group.Go(func() error { return unlessStopped(running, work(running)) })
 	}
 	return group.Wait()
@@ -129,36 +131,25 @@ func (c *Coordinator) setUp(ctx context.Context) error {
 	if err := jet.Retune(ctx, c.js, ns); err != nil {
 		return err
 	}
-	if err := c.define(ctx, s); err != nil {
+	c.carrier = &define.Carrier{Store: s, ID: c.config.ID, CreateStreams: c.config.CreateStreams, Log: c.config.Logger}
+	if err := c.carrier.Carry(ctx, c.config.Definitions); err != nil {
 		return err
 	}
 	if c.upSince, err = s.UpSince(ctx); err != nil {
 		return err
 	}
 	c.store, err = store.Open(ctx, c.js, ns) // with the tuning that was just found
+	c.carrier.Store = c.store
 	return err
 }
 
-func (c *Coordinator) define(ctx context.Context, s *store.Store) error {
-	plans, err := define.Compile(c.config.Definitions)
-	if err != nil {
-		return err
+// Reload makes definitions the ones that this coordinator carries, in place of Config.Definitions. If one is refused,
+// nothing changes. It waits until the coordinator is ready.
+func (c *Coordinator) Reload(ctx context.Context, definitions []saga.Definition) error {
+	select {
+	case <-c.ready:
+		return c.carrier.Carry(ctx, definitions)
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	warnings, err := define.Check(ctx, s, plans, c.config.CreateStreams)
-	if err != nil {
-		return err
-	}
-	for _, text := range warnings {
-		c.config.Logger.Warn(text)
-	}
-	for _, p := range plans {
-		changed, err := define.Store(ctx, s, p)
-		if err != nil {
-			return err
-		}
-		if changed {
-			c.config.Logger.Info("defined a saga", "name", p.Name, "version", p.Version)
-		}
-	}
-	return nil
 }

@@ -101,6 +101,9 @@ func (r *relay) settle(ctx context.Context, d delivery, ask trigger.Ask) bool {
 	if ask.Err != nil {
 		return r.park(ctx, d, ask.Trigger, "", ask.Err.Error())
 	}
+	if r.Retired && r.hasOtherName(ctx, ask.Request.Saga()) {
+		return true
+	}
 	verdict, err := r.ask(ctx, ask.Request)
 	switch {
 	case err != nil || !verdict.Confirmed():
@@ -114,6 +117,16 @@ func (r *relay) settle(ctx context.Context, d delivery, ask trigger.Ask) bool {
 		return false
 	}
 	return r.park(ctx, d, ask.Trigger, ask.Request.Saga(), verdict.Refusal.Message)
+}
+
+// hasOtherName reports whether an id is known to be that of another definition's saga, as it is after a rename.
+func (r *relay) hasOtherName(ctx context.Context, id string) bool {
+	entry, err := r.store.Head(ctx, id)
+	if err != nil {
+		return false
+	}
+	head, err := record.ReadHead(entry.Value)
+	return err == nil && head.Saga.Name != r.name
 }
 
 func (r *relay) warn(what string, d delivery, cause error) {

@@ -34,6 +34,7 @@ type scheduler struct {
 
 type scheduled struct {
 	version string
+	retired bool
 	stop    context.CancelFunc
 }
 
@@ -55,14 +56,17 @@ func (s *scheduler) follow(ctx context.Context, name string) error {
 		return fmt.Errorf("saga %s: %w", name, err)
 	}
 	old, known := s.running[name]
-	if known && old.version == p.Version {
+	if known && old.version == p.Version && old.retired == p.Retired {
 		return nil
 	}
 	if known {
 		old.stop()
 	}
 	ctx, stop := context.WithCancel(ctx)
-	s.running[name] = scheduled{p.Version, stop}
+	s.running[name] = scheduled{p.Version, p.Retired, stop}
+	if p.Retired {
+		return nil
+	}
 	for _, schedule := range p.Schedules {
 		s.clocks.Go(func() { s.run(ctx, p, schedule) })
 	}

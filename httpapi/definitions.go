@@ -48,11 +48,35 @@ func (a *api) definitions(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	list := make([]map[string]any, len(definitions))
-	for i, d := range definitions {
-		list[i] = map[string]any{"name": d.Name, "version": d.Version(), "definition": d}
+	versions, err := a.client.Versions(r.Context())
+	if err != nil {
+		return err
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"definitions": list})
+	return writeJSON(w, http.StatusOK, map[string]any{"definitions": report.Catalog(definitions, versions)})
+}
+
+func (a *api) definition(w http.ResponseWriter, r *http.Request) error {
+	definition, err := a.client.Definition(r.Context(), r.PathValue("name"), r.URL.Query().Get("version"))
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, definition)
+}
+
+func (a *api) diff(w http.ResponseWriter, r *http.Request) error {
+	text, err := report.Diff(r.Context(), a.client, r.PathValue("name"), r.URL.Query().Get("from"), r.URL.Query().Get("to"))
+	if err == nil {
+		write(w, http.StatusOK, "text/plain; charset=utf-8", text)
+	}
+	return err
+}
+
+func (a *api) retire(w http.ResponseWriter, r *http.Request) error {
+	changed, err := a.client.Retire(r.Context(), r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, map[string]any{"name": r.PathValue("name"), "changed": changed})
 }
 
 func (a *api) graph(w http.ResponseWriter, r *http.Request) error {

@@ -337,7 +337,7 @@ paths:
   /v1/definitions:
     get:
       operationId: definitions
-      summary: Lists the current definitions
+      summary: Lists the current definitions, each with all its versions
       responses:
         "200":
           description: The definitions, by name.
@@ -347,7 +347,22 @@ paths:
                 type: object
                 required: [definitions]
                 properties:
-                  definitions: {type: array, items: {$ref: "#/components/schemas/Version", properties: {definition: {type: object}}}}
+                  definitions:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Version"
+                      properties:
+                        definition: {type: object}
+                        versions:
+                          type: array
+                          items:
+                            $ref: "#/components/schemas/Version"
+                            properties:
+                              stored: {$ref: "#/components/schemas/Time"}
+                              current: {type: boolean}
+                              retired: {type: boolean}
+                              carriers: {type: array, items: {type: string}, description: The live processes that have it.}
+                              sagas: {type: integer, description: "Those that run on it, and are unfinished or stuck."}
         default: {$ref: "#/components/responses/Failure"}
     post:
       operationId: define
@@ -364,6 +379,33 @@ paths:
                 properties:
                   defined: {type: array, items: {$ref: "#/components/schemas/Version", properties: {changed: {type: boolean}}}}
                   warnings: {type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/definitions/{name}:
+    get:
+      operationId: definition
+      summary: Returns a version of a definition, by default the current one
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {$ref: "#/components/parameters/version"}]
+      responses:
+        "200": {description: The definition., content: {application/json: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/definitions/{name}/diff:
+    get:
+      operationId: diff
+      summary: Shows the unified difference between two versions, each by default the current one
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+        - {name: from, in: query, schema: {type: string}}
+        - {name: to, in: query, schema: {type: string}}
+      responses: {"200": {$ref: "#/components/responses/Text"}, default: {$ref: "#/components/responses/Failure"}}
+  /v1/definitions/{name}/retire:
+    post:
+      operationId: retire
+      summary: Refuses new starts of a saga, and stops its triggers
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200":
+          description: It is retired.
+          content: {application/json: {schema: {type: object, properties: {name: {type: string}, changed: {type: boolean}}}}}
         default: {$ref: "#/components/responses/Failure"}
   /v1/definitions/{name}/graph:
     get:

@@ -64,6 +64,9 @@ func (a *api) routes() []route {
 
 		{"GET /v1/definitions", reads, nil, a.definitions},
 		{"POST /v1/definitions", writes, nil, a.define},
+		{"GET /v1/definitions/{name}", reads, []string{"version"}, a.definition},
+		{"GET /v1/definitions/{name}/diff", reads, []string{"from", "to"}, a.diff},
+		{"POST /v1/definitions/{name}/retire", writes, nil, a.retire},
 		{"GET /v1/definitions/{name}/graph", reads, nil, a.graph},
 		{"POST /v1/validate", reads, nil, validate},
 		{"GET /v1/schema", reads, nil, schema},

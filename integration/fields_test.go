@@ -33,7 +33,7 @@ var formatPackages = map[string]string{
 // formerNames are the names that types were recorded under before they were renamed or moved.
 var formerNames = map[string]string{
 	"internal/machine Phase":       "internal/machine State",
-	"internal/store storedCurrent": "internal/catalog storedCurrent",
+	"internal/store Choice":        "internal/catalog storedCurrent",
 	"internal/store storedVersion": "internal/catalog storedVersion",
 	"internal/store memberList":    "internal/members list",
 	"internal/store Parked":        "internal/parked Message",

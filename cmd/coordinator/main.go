@@ -24,7 +24,8 @@ type cli struct {
 
 	Validate    validateCmd    `cmd:"" group:"Define:" help:"Check definitions, and warn of what is probably wrong."`
 	Define      defineCmd      `cmd:"" group:"Define:" help:"Store definitions for new sagas."`
-	Definitions definitionsCmd `cmd:"" group:"Define:" help:"List the stored definitions, or print one."`
+	Definitions definitionsCmd `cmd:"" group:"Define:" help:"List the stored versions, print one, or compare two."`
+	Retire      retireCmd      `cmd:"" group:"Define:" help:"Take no new starts of a saga, and stop its triggers."`
 	Graph       graphCmd       `cmd:"" group:"Define:" help:"Draw definitions as Mermaid flowcharts."`
 	Schema      schemaCmd      `cmd:"" group:"Define:" help:"Print the JSON Schema of a definition."`
 

@@ -29,6 +29,7 @@ const (
 
 type serveCmd struct {
 	Sagas         []string `env:"SAGAJET_SAGAS" placeholder:"DIR" predictor:"file" help:"Definitions to store at start: files, or directories of them."`
+	Watch         bool     `env:"SAGAJET_WATCH" help:"Read --sagas again when the files change. SIGHUP always does."`
 	Data          string   `env:"SAGAJET_DATA" placeholder:"DIR" predictor:"dir" help:"Where the embedded server keeps its data. The default is sagajet-data."`
 	Listen        string   `env:"SAGAJET_LISTEN" placeholder:"HOST:PORT" help:"Where the embedded server listens. The default is 127.0.0.1:4222. Off loopback it needs --user and --password, or --token."`
 	Replicas      int      `env:"SAGAJET_REPLICAS" placeholder:"N" help:"Copies of each stream of a new installation. The default is 1."`
@@ -59,12 +60,13 @@ Examples:
 type serving struct {
 	*serveCmd
 	*env
-	log    *slog.Logger
-	embeds bool
-	server *embedded.Server
-	config coordinator.Config
-	web    *httpapi.Server
-	parts  supervisor
+	log      *slog.Logger
+	embeds   bool
+	server   *embedded.Server
+	config   coordinator.Config
+	web      *httpapi.Server
+	parts    supervisor
+	reloader *reloader
 }
 
 func (c *serveCmd) Run(e *env) (err error) {
@@ -123,6 +125,10 @@ func (s *serving) configure(registry prometheus.Registerer) error {
 		return err
 	}
 	s.metrics = registry
+	if s.Watch && len(s.Sagas) == 0 {
+		return usage("--watch needs --sagas")
+	}
+	s.reloader = newReloader(s.Sagas, s.env.described, s.Watch, s.log, registry)
 	definitions, err := s.readDefinitions(s.Sagas...)
 	s.config = coordinator.Config{
 		Namespace: s.nats.Namespace, Definitions: definitions, Replicas: s.Replicas, Partitions: s.Partitions,
@@ -185,5 +191,5 @@ func (s *serving) connect(ctx context.Context) (_ []service, err error) {
 	if err == nil && s.web != nil {
 		err = s.web.Attach(js)
 	}
-	return append([]service{{name: "the coordinator", run: c.Run, ready: c.Serving, health: c.Health}}, bridges...), err
+	return append([]service{{name: "the coordinator", run: c.Run, ready: c.Serving, health: c.Health}, s.reloader.serving(c)}, bridges...), err
 }

@@ -124,11 +124,49 @@ func checkReadable(config jetstream.StreamConfig, subject string) error {
 	return jet.CheckStoredAs(config, subject)
 }
 
-// Store makes a checked plan the current one, and reports whether another, or none, was current before.
+// Store makes a checked plan the current one, as `define` does. It reports whether that was a change.
 func Store(ctx context.Context, s *store.Store, p *plan.Plan) (changed bool, err error) {
+	if err := s.Catalog.Add(ctx, p); err != nil {
+		return false, defining(p, err)
+	}
+	for {
+		old, err := choiceOf(ctx, s, p.Name)
+		if err == nil {
+			err = makeCurrent(ctx, s, p, old, store.ByDefine)
+		}
+		if !errors.Is(err, jet.ErrConflict) {
+			return err == nil && (old.Version != p.Version || old.Retired), defining(p, err)
+		}
+	}
+}
+
+// Retire makes a name take no new starts, and reports whether it took them before.
+func Retire(ctx context.Context, s *store.Store, name string) (changed bool, err error) {
+	for {
+		old, err := s.Catalog.Choice(ctx, name)
+		if err == nil {
+			err = s.Catalog.Choose(ctx, name, old, store.Choice{Version: old.Version, By: old.By, Retired: true})
+		}
+		if !errors.Is(err, jet.ErrConflict) {
+			return err == nil && !old.Retired, err
+		}
+	}
+}
+
+// choiceOf gives a choice of no version for a name that has none, or a damaged one.
+func choiceOf(ctx context.Context, s *store.Store, name string) (store.Choice, error) {
+	choice, err := s.Catalog.Choice(ctx, name)
+	if errors.Is(err, record.ErrUnknownSaga) || errors.Is(err, record.ErrDamaged) {
+		return store.Choice{Revision: choice.Revision}, nil
+	}
+	return choice, err
+}
+
+// makeCurrent puts a stored plan in the place of an old choice. It fails with jet.ErrConflict if that has changed.
+func makeCurrent(ctx context.Context, s *store.Store, p *plan.Plan, old store.Choice, by store.Chooser) error {
 	// The old triggers' progress is stored first, since a coordinator of the first release deletes their consumers
 	// as soon as it hears of the new version.
-	_, err = trigger.Sync(ctx, s, p.Name)
+	_, err := trigger.Sync(ctx, s, p.Name)
 	if err == nil || errors.Is(err, record.ErrUnknownSaga) || errors.Is(err, record.ErrDamaged) {
 		err = trigger.Provision(ctx, s.Bus, p)
 	}
@@ -136,16 +174,20 @@ func Store(ctx context.Context, s *store.Store, p *plan.Plan) (changed bool, err
 		err = trigger.BeginSchedules(ctx, s, p)
 	}
 	if err == nil {
-		changed, err = s.Catalog.Put(ctx, p)
+		err = s.Catalog.Choose(ctx, p.Name, old, store.Choice{Version: p.Version, By: by})
 	}
 	if err == nil {
 		_, err = trigger.Sync(ctx, s, p.Name)
 	}
+	return err
+}
+
+func defining(p *plan.Plan, err error) error {
 	if errors.Is(err, jet.ErrLimit) {
 		err = jet.Permanent(err)
 	}
 	if err != nil {
-		return changed, fmt.Errorf("defining %s: %w", p.Name, err)
+		return fmt.Errorf("defining %s: %w", p.Name, err)
 	}
-	return changed, nil
+	return nil
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,9 +19,6 @@ import (
 	"github.com/sagajet/sagajet/saga"
 )
 
-// currentFormat is that of the key that names a saga's current version. A stored version has its definition's format.
-const currentFormat = 1
-
 // Catalog keeps definitions in the meta bucket: every version, and which one of each saga is current.
 // It is safe for concurrent use.
 type Catalog struct {
@@ -32,66 +28,55 @@ type Catalog struct {
 	plans sync.Map
 }
 
+// storedVersion has its definition's format.
 type storedVersion struct {
 	Format     int             `json:"format"`
 	Definition json.RawMessage `json:"definition"`
 }
 
-type storedCurrent struct {
-	Format  int    `json:"format"`
-	Version string `json:"version"`
-	Retired bool   `json:"retired,omitempty"`
-}
-
 // errNotStored is damage if a saga or the current key names the version, and a mistake if a person does.
 var errNotStored = fmt.Errorf("%w", record.ErrDamaged)
 
-const currentPrefix = "current."
-
 func versionKey(name, version string) string { return "definition." + name + "." + version }
 
-// Put stores a valid definition and makes it current. It reports whether another version, or none, was current before.
-func (c *Catalog) Put(ctx context.Context, p *plan.Plan) (changed bool, err error) {
-	def, version := p.Definition, p.Version
-	before, err := c.CurrentVersion(ctx, def.Name)
-	if err != nil && !errors.Is(err, record.ErrUnknownSaga) && !errors.Is(err, record.ErrDamaged) {
-		return false, err
+// Add stores a valid definition, unless that version is stored and can be read.
+func (c *Catalog) Add(ctx context.Context, p *plan.Plan) error {
+	_, err := c.load(ctx, p.Name, p.Version)
+	if !errors.Is(err, record.ErrDamaged) {
+		return err
 	}
-	_, unreadable := c.load(ctx, def.Name, version)
-	if errors.Is(unreadable, record.ErrNewer) {
-		return false, unreadable
+	body, err := p.Definition.MarshalJSON()
+	if err != nil {
+		return err
 	}
-	if changed = before != version; changed || unreadable != nil {
-		body, err := def.MarshalJSON()
-		if err != nil {
-			return false, err
-		}
-		if err := c.put(ctx, versionKey(def.Name, version), storedVersion{p.Format, body}); err != nil {
-			return false, err
-		}
-		if err := c.put(ctx, currentPrefix+def.Name, storedCurrent{Format: currentFormat, Version: version}); err != nil {
-			return false, err
-		}
-	}
-	// This is sent even if nothing changed, since an earlier try may have ended just before it.
-	return changed, c.announce(ctx, def.Name, version)
-}
-
-// announce makes coordinators read a definition again, in order with the starts.
-func (c *Catalog) announce(ctx context.Context, name, version string) error {
-	announcement, err := c.bus.Request(events.TypeDefined, events.Defined{Name: name, Version: version})
+	value, err := jsonx.Marshal(storedVersion{p.Format, body})
 	if err == nil {
-		_, err = c.bus.Journal.Publish(ctx, c.bus.Namespace.Defined(), announcement)
+		_, err = c.meta.Put(ctx, versionKey(p.Name, p.Version), value)
 	}
 	return err
 }
 
-func (c *Catalog) put(ctx context.Context, key string, value any) error {
-	body, err := jsonx.Marshal(value)
-	if err == nil {
-		_, err = c.meta.Put(ctx, key, body)
-	}
-	return err
+// Ranked is a stored version. One that was first stored later has a higher Rank.
+type Ranked struct {
+	Version string
+	Rank    uint64
+	Stored  time.Time
+}
+
+// Rank returns a version's rank, or zero if it is not stored. It is a revision of the bucket, as a Choice's is.
+func (c *Catalog) Rank(ctx context.Context, name, version string) (uint64, error) {
+	entry, err := c.meta.Get(ctx, versionKey(name, version))
+	return entry.Revision, err
+}
+
+// Versions returns the stored versions of a name, the highest first.
+func (c *Catalog) Versions(ctx context.Context, name string) (list []Ranked, _ error) {
+	err := c.meta.Scan(ctx, jet.Range{Filter: versionKey(name, "*"), HeadersOnly: true}, func(entry jet.Entry) error {
+		list = append(list, Ranked{strings.TrimPrefix(entry.Key, versionKey(name, "")), entry.Revision, entry.Time})
+		return nil
+	})
+	slices.Reverse(list)
+	return list, err
 }
 
 func readVersioned(entry jet.Entry, into any, found *int, newest int) error {
@@ -103,72 +88,6 @@ func readVersioned(entry jet.Entry, into any, found *int, newest int) error {
 		return fmt.Errorf("%w: %s: %w", record.ErrDamaged, entry.Key, err)
 	}
 	return nil
-}
-
-// CurrentVersion returns the version that new sagas of a name get.
-func (c *Catalog) CurrentVersion(ctx context.Context, name string) (string, error) {
-	entry, err := c.meta.Get(ctx, currentPrefix+name)
-	if err != nil {
-		return "", err
-	}
-	current, err := readCurrent(entry, name)
-	return current.Version, err
-}
-
-// DefinedAt returns when the current version of a name was made so.
-func (c *Catalog) DefinedAt(ctx context.Context, name string) (time.Time, error) {
-	entry, err := c.meta.Get(ctx, currentPrefix+name)
-	return entry.Time, err
-}
-
-func readCurrent(entry jet.Entry, name string) (current storedCurrent, err error) {
-	if entry.Revision == 0 {
-		return current, fmt.Errorf("%w %q", record.ErrUnknownSaga, name)
-	}
-	err = readVersioned(entry, &current, &current.Format, currentFormat)
-	return current, err
-}
-
-// Current returns the plan that new sagas of a name get.
-func (c *Catalog) Current(ctx context.Context, name string) (*plan.Plan, error) {
-	return c.ToStart(ctx, name, "")
-}
-
-// ToStart returns the plan that a start gets: a version, or the current one if that is empty.
-func (c *Catalog) ToStart(ctx context.Context, name, version string) (*plan.Plan, error) {
-	entry, err := c.meta.Get(ctx, currentPrefix+name)
-	if err != nil {
-		return nil, err
-	}
-	return c.choose(ctx, entry, name, version)
-}
-
-// Prove is ToStart for one who acts on the answer: it fails if the read was stale. It takes a write.
-func (c *Catalog) Prove(ctx context.Context, name, version string) (*plan.Plan, error) {
-	entry, err := c.meta.Get(ctx, currentPrefix+name)
-	if err == nil {
-		err = c.meta.Check(ctx, entry.Key, entry.Revision)
-	}
-	if err != nil && !errors.Is(err, jet.ErrFull) { // waiting for room would stop the partition
-		return nil, err
-	}
-	return c.choose(ctx, entry, name, version)
-}
-
-func (c *Catalog) choose(ctx context.Context, entry jet.Entry, name, version string) (*plan.Plan, error) {
-	current, err := readCurrent(entry, name)
-	if err != nil {
-		return nil, err
-	}
-	p, err := c.Plan(ctx, name, cmp.Or(version, current.Version))
-	if version != "" && errors.Is(err, errNotStored) {
-		return nil, fmt.Errorf("%w %q with the version %.80q: `coordinator definitions` lists them", record.ErrUnknownSaga, name, version)
-	}
-	if err == nil && current.Retired {
-		p = new(*p)
-		p.Retired = true
-	}
-	return p, err
 }
 
 // Plan returns one version.

@@ -78,8 +78,8 @@ func (s *Store) Upgrade(ctx context.Context) error {
 	// Coordinators read a definition again when it is announced, and so give later starts the new rules.
 	names, err := s.Catalog.Names(ctx)
 	for _, name := range names {
-		version, readErr := s.Catalog.CurrentVersion(ctx, name)
-		err = errors.Join(err, readErr, s.Catalog.announce(ctx, name, version))
+		current, readErr := s.Catalog.Choice(ctx, name)
+		err = errors.Join(err, readErr, s.Catalog.announce(ctx, name, current.Version))
 	}
 	return err
 }

@@ -36,6 +36,8 @@ type Progress struct {
 
 	store *store.Store
 	name  string
+	// retired says that the triggers which start sagas are not to be read. Their consumers keep their place.
+	retired bool
 	// plans has every version that is named above and can be read.
 	plans map[string]compiled
 }
@@ -109,6 +111,7 @@ func syncOnce(ctx context.Context, s *store.Store, name string) (*Progress, erro
 	if err != nil {
 		return nil, err
 	}
+	p.retired = current.Retired
 	if entry.Revision == 0 && len(current.Triggers) == 0 {
 		return p, nil
 	}
@@ -209,10 +212,14 @@ func (p *Progress) DeleteUnused(ctx context.Context) error {
 
 // HasBacklog reports whether a backlog is being read.
 func (p *Progress) HasBacklog() bool {
-	return slices.ContainsFunc(p.Backlogs, func(b backlog) bool { return b.Reader != "" })
+	return slices.ContainsFunc(p.Backlogs, func(b backlog) bool { return b.Reader != "" && !p.stopped(b.ref) })
+}
+
+func (p *Progress) stopped(r ref) bool {
+	return p.retired && (p.trigger(r) == nil || p.trigger(r).Source.Start)
 }
 
 // SameReaders reports whether p's readers can go on in the place of other's.
 func (p *Progress) SameReaders(other *Progress) bool {
-	return p.Version == other.Version && maps.Equal(p.consumers(), other.consumers())
+	return p.Version == other.Version && p.retired == other.retired && maps.Equal(p.consumers(), other.consumers())
 }

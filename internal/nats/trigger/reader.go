@@ -20,6 +20,8 @@ type Reader struct {
 	Consumer jetstream.ConsumerConfig
 	// Convert gives nothing for a message to pass over.
 	Convert func(jet.Message) []Ask
+	// Retired says that the definition is, so that the reader serves only the sagas that it still has.
+	Retired bool
 }
 
 // Ask is what one trigger makes of a message: a request, or the reason to park it.
@@ -36,6 +38,9 @@ var errDoubtful = errors.New("the trigger's consumer was deleted, and this event
 // Readers returns a reader for each current trigger and each open backlog.
 func (p *Progress) Readers() (readers []Reader) {
 	for _, s := range p.Current {
+		if p.stopped(s.ref) {
+			continue
+		}
 		readers = append(readers, Reader{jet.StartingAt(jet.DurableConfig(s.Consumer, s.Subject, true), s.To), func(m jet.Message) []Ask {
 			ask, accepted := p.ask(s.ref, m)
 			// Only a trigger with `from: all` meets events that earlier ones have read.
@@ -43,13 +48,13 @@ func (p *Progress) Readers() (readers []Reader) {
 				return nil
 			}
 			return []Ask{ask}
-		}})
+		}, p.retired})
 	}
 	for _, b := range p.Backlogs {
-		if b.Reader != "" {
+		if b.Reader != "" && !p.stopped(b.ref) {
 			readers = append(readers, Reader{jet.StartingAt(jet.DurableConfig(b.Reader, b.Subject, true), b.From), func(m jet.Message) []Ask {
 				return p.owed(b, m)
-			}})
+			}, p.retired})
 		}
 	}
 	return readers

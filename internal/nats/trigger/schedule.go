@@ -46,7 +46,7 @@ func BeginSchedules(ctx context.Context, s *store.Store, p *plan.Plan) error {
 		return err
 	}
 	for _, added := range p.Schedules {
-		if current != nil && slices.ContainsFunc(current.Schedules, func(old *plan.Schedule) bool { return old.Identity == added.Identity }) {
+		if current != nil && !current.Retired && slices.ContainsFunc(current.Schedules, func(old *plan.Schedule) bool { return old.Identity == added.Identity }) {
 			continue
 		}
 		if _, err := s.Meta.Put(ctx, cursorKey(p, added), cursorAt(s.Now())); err != nil {
@@ -90,9 +90,9 @@ func (t Ticker) StartDue(ctx context.Context, now, missedBefore time.Time) (done
 	if len(ticks) == 0 && skipped.Count == 0 {
 		return done, nil
 	}
-	if version, err := t.Store.Catalog.CurrentVersion(ctx, t.Plan.Name); err != nil {
+	if current, err := t.Store.Catalog.Choice(ctx, t.Plan.Name); err != nil {
 		return done, err
-	} else if version != t.Plan.Version {
+	} else if current.Version != t.Plan.Version || current.Retired {
 		return done, ErrReplaced
 	}
 	through := now

@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/nats/store"
 	"github.com/sagajet/sagajet/internal/nats/worker"
 	"github.com/sagajet/sagajet/internal/ops/stall"
 )
@@ -67,33 +69,68 @@ func (e *exam) services(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	needed := map[string][]string{}
+	inFlight, err := e.store.InFlight(ctx)
+	if err != nil {
+		return err
+	}
+	needed := needs{}
 	for _, p := range plans {
-		for _, node := range p.Nodes {
-			if node.Kind == plan.Do {
-				needed[node.Service] = append(needed[node.Service], node.Action)
-			}
-			if node.Undo != nil {
-				needed[node.Undo.Service] = append(needed[node.Undo.Service], node.Undo.Action)
-			}
+		if !p.Retired {
+			needed.add(p, "")
 		}
 	}
+	for _, v := range slices.SortedFunc(maps.Keys(inFlight), func(a, b store.NamedVersion) int { return inFlight[b] - inFlight[a] }) {
+		p, err := e.store.Catalog.Plan(ctx, v.Name, v.Version)
+		if err != nil {
+			return err
+		}
+		needed.add(p, fmt.Sprintf(" (for version %s of %s; sagas on it: %d)", v.Version, v.Name, inFlight[v]))
+	}
 	for _, service := range slices.Sorted(maps.Keys(needed)) {
-		if err := e.service(ctx, service, slices.Compact(slices.Sorted(slices.Values(needed[service])))); err != nil {
+		if err := e.service(ctx, service, needed[service]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *exam) service(ctx context.Context, service string, actions []string) error {
+// needs holds actions by service. One that no current version needs has a note that says who does.
+type needs map[string]map[string]string
+
+func (n needs) add(p *plan.Plan, note string) {
+	need := func(service, action string) {
+		if n[service] == nil {
+			n[service] = map[string]string{}
+		}
+		if _, known := n[service][action]; !known {
+			n[service][action] = note
+		}
+	}
+	for _, node := range p.Nodes {
+		if node.Kind == plan.Do {
+			need(node.Service, node.Action)
+		}
+		if node.Undo != nil && node.Undo.Event == nil && node.Kind != plan.Saga {
+			need(node.Undo.Service, node.Undo.Action)
+		}
+	}
+}
+
+func (e *exam) service(ctx context.Context, service string, notes map[string]string) error {
+	actions := slices.Sorted(maps.Keys(notes))
+	named := func(actions []string) string {
+		for i, action := range actions {
+			actions[i] += notes[action]
+		}
+		return strings.Join(actions, ", ")
+	}
 	info, err := e.consumer(ctx, service)
 	absent := errors.Is(err, jetstream.ErrConsumerNotFound)
 	if err != nil && !absent {
 		return err
 	}
 	if absent || !active(info) {
-		e.report(Problem, "start the service, or a bridge to it", "nobody serves %s, which definitions need for %s", service, strings.Join(actions, ", "))
+		e.report(Problem, "start the service, or a bridge to it", "nobody serves %s, which definitions need for %s", service, named(actions))
 		return nil
 	}
 	list, said := info.Config.Metadata[worker.MetaActions]
@@ -105,7 +142,7 @@ func (e *exam) service(ctx context.Context, service string, actions []string) er
 	case !said:
 		e.report(Fine, "", "%s is running; with its permissions it cannot say which actions it serves", service)
 	case len(missing) > 0:
-		e.report(Problem, "deploy a version that has them, or mend the definition", "%s does not serve %s", service, strings.Join(missing, ", "))
+		e.report(Problem, "deploy a version that has them, or mend the definition and migrate its sagas", "%s does not serve %s", service, named(missing))
 	}
 	return nil
 }

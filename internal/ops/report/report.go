@@ -4,10 +4,12 @@ package report
 import (
 	"context"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/saga"
 )
 
 // Stored is the status that is shown for a request that no coordinator has confirmed yet.
@@ -86,4 +88,21 @@ func ThisBuild() Build {
 type LimitSet struct {
 	client.Limit
 	Changed bool `json:"changed"`
+}
+
+// Defined is a name's current definition, with all its versions.
+type Defined struct {
+	Name       string           `json:"name"`
+	Version    string           `json:"version"`
+	Definition saga.Definition  `json:"definition"`
+	Versions   []client.Version `json:"versions"`
+}
+
+// Catalog gives each definition its versions.
+func Catalog(definitions []saga.Definition, versions []client.Version) []Defined {
+	list := make([]Defined, len(definitions))
+	for i, d := range definitions {
+		list[i] = Defined{d.Name, d.Version(), d, slices.DeleteFunc(slices.Clone(versions), func(v client.Version) bool { return v.Name != d.Name })}
+	}
+	return list
 }
