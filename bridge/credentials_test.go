@@ -109,7 +109,7 @@ func TestASecretStaysWhileItsFileIsGone(t *testing.T) {
 
 func TestATokenIsSharedAndRenewedBeforeItExpires(t *testing.T) {
 	t.Parallel()
-	i := newIssuer(t, 3)
+	i := newIssuer(t, 6)
 	url := serve(t, i.ServeHTTP)
 	s := behind(t, described(t, url, i.oauth2(url)))
 	var first sync.WaitGroup

@@ -83,7 +83,10 @@ func (a *agency) kill() { _, _ = a.process.Process.Kill(), a.process.Wait() } //
 func (a *agency) ask(method, path, body string) (status int, answer []byte) {
 	request := must(http.NewRequest(method, a.api+path, strings.NewReader(body)))
 	request.Header.Set("Content-Type", "application/json")
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return http.StatusBadGateway, []byte(err.Error())
+	}
 	defer response.Body.Close()
 	return response.StatusCode, must(io.ReadAll(response.Body))
 }
@@ -252,7 +255,7 @@ func TestAWebhookThatIsEarlyRepeatedOrLateCountsOnceAcrossAKill(t *testing.T) {
 	if _, parked := a.ask(http.MethodGet, "/v1/parked", ""); bytes.Contains(parked, []byte("psp.events")) {
 		t.Errorf("a webhook was parked: %s", parked)
 	}
-	if status := must(http.Get(a.hooks + "/v1/sagas")); status.Body.Close() != nil || status.StatusCode != http.StatusNotFound {
-		t.Errorf("the webhooks' port answers %s for the API", status.Status)
+	if response, err := http.Get(a.hooks + "/v1/sagas"); err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusNotFound {
+		t.Errorf("for the API, the webhooks' port gives %v, %v", response, err)
 	}
 }

@@ -47,7 +47,7 @@ func (v Value) Keys(of string, keys ...Key) {
 		v.Refuse("its keys are "+strings.Join(namesOf(keys), ", "), "%s must be a map, not %s", of, v.Kind)
 		return
 	}
-	for _, f := range v.Node.Fields {
+	for _, f := range v.Fields {
 		i := slices.IndexFunc(keys, func(k Key) bool { return k.Name == f.Key })
 		if i < 0 {
 			if i = v.unknown(f, of, namesOf(keys)); i < 0 {
@@ -165,8 +165,8 @@ func (v Value) Plain() any {
 	case List:
 		return append([]any{}, convert(v.List(), Value.Plain)...)
 	case Map:
-		object := make(map[string]any, len(v.Node.Fields))
-		for _, f := range v.Node.Fields {
+		object := make(map[string]any, len(v.Fields))
+		for _, f := range v.Fields {
 			object[f.Key] = Value{v.Report, f.Value, v.name}.Plain()
 		}
 		return object
