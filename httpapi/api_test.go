@@ -141,6 +141,7 @@ func TestEveryRouteAnswersAsTheOpenAPIFileSays(t *testing.T) {
 	} {
 		api.want("GET "+path, "", 200, text)
 	}
+	api.want("POST /v1/webhooks/nobody", "{}", 404, "has a webhook")
 	api.want("GET /v1/events?kind=nope", "", 400, "none of")
 
 	s.StopCoordinator()

@@ -61,13 +61,13 @@ func TestTokensGuardEveryRouteAndAReadOnlyOneChangesNothing(t *testing.T) {
 	fill := strings.NewReplacer("{id}", "t", "{name}", "transfer", "{verb}", "abandon")
 	harmless := map[string]bool{"POST /v1/validate": true, "POST /v1/replay": true, "POST /v1/sagas/{id}/compare": true}
 	for _, operation := range append(api.spec.operations(), "GET /", "GET /saga?id=t", "GET /static/inspector.js") {
-		request, open := fill.Replace(operation), strings.HasSuffix(operation, "z")
+		request, open := fill.Replace(operation), strings.HasSuffix(operation, "z") || strings.Contains(operation, "/webhooks/")
 		for _, wrong := range []string{"", "Bearer ", "Bearer " + opsSecret + "x", opsSecret} {
 			if got := api.status(request, "Authorization", wrong); (got == 401) == open {
 				t.Errorf("%s with %q: %d", request, wrong, got)
 			}
 		}
-		reads := strings.HasPrefix(operation, "GET") || harmless[operation]
+		reads := strings.HasPrefix(operation, "GET") || harmless[operation] || open
 		if got := api.status(request, "Authorization", "Bearer "+guestSecret); got == 401 || (got == 403) == reads {
 			t.Errorf("%s with a read-only token: %d", request, got)
 		}

@@ -579,6 +579,17 @@ paths:
                         message: {type: string}
                         remedy: {type: string}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/webhooks/{service}:
+    post:
+      operationId: webhook
+      summary: Stores a described service's webhook as an event
+      description: It needs no token, but the signature that the service's file names.
+      security: []
+      parameters: [{name: service, in: path, required: true, schema: {type: string}}]
+      requestBody: {required: true, content: {application/json: {schema: {}}}}
+      responses:
+        "200": {description: It is stored.}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/version:
     get:
       operationId: version

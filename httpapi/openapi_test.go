@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/sagajet/sagajet/bridge"
 	"github.com/sagajet/sagajet/httpapi"
 	"github.com/sagajet/sagajet/internal/testkit/natstest"
 )
@@ -95,7 +96,7 @@ func (s *spec) check(t testing.TB, pattern string, response *http.Response, body
 
 func TestTheOpenAPIFileListsExactlyTheRoutesAndTheirParameters(t *testing.T) {
 	s, routes := readSpec(), httpapi.Routes()
-	routes["GET /healthz"], routes["GET /readyz"], routes["GET /metrics"] = nil, nil, nil
+	routes["GET /healthz"], routes["GET /readyz"], routes["GET /metrics"], routes["POST /v1/webhooks/{service}"] = nil, nil, nil, nil
 	if listed, served := slices.Sorted(slices.Values(s.operations())), slices.Sorted(maps.Keys(routes)); !slices.Equal(listed, served) {
 		t.Fatalf("listed %q\nserved %q", listed, served)
 	}
@@ -126,6 +127,7 @@ type caller struct {
 
 func serve(t *testing.T, js jetstream.JetStream, config httpapi.Config) *caller {
 	config.ConfirmTimeout = cmp.Or(config.ConfirmTimeout, natstest.Patience)
+	config.Webhooks = must(bridge.Webhooks(js))
 	c := &caller{t: t, server: must(httpapi.Listen(js, "127.0.0.1:0", config)), spec: readSpec(), patterns: http.NewServeMux(), used: map[string]bool{}}
 	c.stop = natstest.Run(t, c.server.Run)
 	for _, pattern := range c.spec.operations() {
