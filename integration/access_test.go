@@ -142,6 +142,23 @@ func TestPrintedPermissionsAreEnoughAndKeepServicesApart(t *testing.T) {
 			cli(t, g.as("observer", "ls")...)
 			cli(t, g.as("operator", "define", definition)...)
 			cli(t, g.as("operator", "doctor")...)
+			cli(t, g.as("operator", "limit", "stock", "--rate", "100/s")...)
+			cli(t, g.as("operator", "define", writeFile(t, "family.yaml", `
+			{name: parent, labels: {a: b}, on: [{cron: "@every 1s", id: tick, with: 1, start: true}], steps: [{name: key, lock: till}, {name: kid, saga: kid}]}
+			---
+			{name: kid, steps: [{name: take, do: stock.take, await: true, compensate: stock.undo_take}]}`))...)
+			cli(t, g.as("client", "complete", "tick.kid", "--step", "take", "--early")...)
+			natstest.Eventually(t, "the scheduled saga completes", func() bool {
+				s, err := sagas.Get(ctx, "tick")
+				return err == nil && s.Status == events.Completed
+			})
+			for user, commands := range map[string][]string{
+				"observer": {"locks", "limits", "definitions", "ls --label a=b"}, "operator": {"retire parent"}, "client": {"undo tick"},
+			} {
+				for _, command := range commands {
+					cli(t, g.as(user, strings.Fields(command)...)...)
+				}
+			}
 			if log := serve.Output(); strings.Contains(strings.ToLower(log), "permission") || strings.Contains(log, "4242") {
 				t.Errorf("the coordinator's log has a refusal or a payload:\n%s", log)
 			}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
@@ -144,6 +145,35 @@ func TestMetricsShowWhatNeedsAPersonAndAlertsUseOnlyThem(t *testing.T) {
 		if !known[name] {
 			t.Errorf("an alert uses %s, which is no metric", name)
 		}
+	}
+}
+
+func TestMetricsShowQueuesWaitsAndTicks(t *testing.T) {
+	t.Parallel()
+	site, registry := sagarun.New(t), prometheus.NewRegistry()
+	site.CoordinateWith(coordinator.Config{Registerer: registry, Definitions: sagarun.Parse(t, `
+		{name: locks, steps: [{name: key, lock: till}, {name: go, wait: go}]}
+		---
+		{name: calls, steps: [{name: call, do: absent.call, timeout: 1h}]}
+		---
+		{name: ticks, on: [{cron: "@every 1s", start: true}], steps: [{name: at, set: 1}]}`)})
+	_, err := site.Client.SetLimit(site.Ctx, client.Limit{Target: "absent", Concurrency: 1})
+	must(t, err)
+	for range 3 {
+		site.Start("locks", "", nil)
+		site.Start("calls", "", nil)
+	}
+	for want, samples := range map[float64][][]string{
+		1: {{"sagajet_lock_claims", "held"}, {"sagajet_limit_commands", "in_flight"}},
+		2: {{"sagajet_lock_claims", "waiting"}, {"sagajet_limit_commands", "waiting"}},
+	} {
+		for _, sample := range samples {
+			natstest.Eventually(t, strings.Join(sample, " ")+" is right", func() bool { return metric(t, registry, sample[0], sample[1:]...) == want })
+		}
+	}
+	natstest.Eventually(t, "a tick is counted", func() bool { return metric(t, registry, "sagajet_schedule_ticks_total", "started") > 0 })
+	if n, err := testutil.GatherAndCount(registry, "sagajet_lock_wait_seconds", "sagajet_limit_wait_seconds"); n != 2 {
+		t.Errorf("%d kinds of wait were measured: %v", n, err)
 	}
 }
 

@@ -36,6 +36,7 @@ func TestInABrowser(t *testing.T) {
 		"hostile text stays text":                                     hostileTextStaysText,
 		"the slider steps through the replay":                         theSliderStepsThroughTheReplay,
 		"search and filters are kept in the URL":                      filtersAreKeptInTheURL,
+		"races, turns, locks, children and labels are shown":          newerStepsAreShown,
 		"a token's name is recorded":                                  aTokensNameIsRecorded,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -144,6 +145,37 @@ func aRecheckedChargeIsLate(b *browser, s *incident.Site, site string) {
 	b.open(site + "/saga?id=r")
 	b.sees("[data-step=pay]", "landed late")
 	b.await(`[...document.querySelectorAll("rect.waiting, rect.compensated")].map(bar => bar.matches(".compensated"))`, "false,true")
+}
+
+func newerStepsAreShown(b *browser, s *incident.Site, site string) {
+	definitions := sagarun.Parse(b, `
+		name: parent
+		labels: {who: "${input}"}
+		steps:
+		  - {name: key, lock: "${input}"}
+		  - {name: first, race: [{name: quick, set: 1}, {name: slow, sleep: 1h}]}
+		  - {name: twice, repeat: {max: 2}, set: 1}
+		  - {name: kid, saga: approval}
+		on_failure: [{name: sorry, set: 1}]`)
+	if _, err := s.Client.Define(s.Ctx, client.DefineRequest{Definitions: definitions}); err != nil {
+		b.Fatal(err)
+	}
+	s.Start("parent", "p", incident.Hostile)
+	s.Reach("p.kid", events.Running)
+	s.Start("parent", "q", incident.Hostile)
+	b.open(site + "/saga?id=q")
+	b.sees("[data-step=key]", "waits for p")
+	b.press(".label", "\r")
+	b.sees("#sagas", "parent")
+	b.await(`document.querySelectorAll("#sagas tbody tr").length`, "2")
+	b.open(site + "/saga?id=p")
+	b.sees("#graph", "won by quick")
+	b.sees(`[data-step="twice[1]"]`, "succeeded")
+	b.sees("[data-step=sorry]", "not started")
+	b.await(`[window.hacked, document.querySelectorAll("main img, [onerror]").length]`, ",0")
+	b.press("[data-step=kid] a", "\r")
+	b.sees("h1", "p.kid")
+	b.sees("#parent", "p")
 }
 
 func hostileTextStaysText(b *browser, s *incident.Site, site string) {
