@@ -67,6 +67,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	parser := kong.Must(&o, kong.Name("sim-bank"), kong.Writers(stdout, stderr), kong.Description(
 		"Runs transfers between two banks while things go wrong, then audits the banks' own ledgers against the sagas. "+
 			"Exits 1 if the audit finds anything.\n\nExample: sim-bank --transfers 5000 --faults harsh --seed 3"))
+	natsflags.UnsetBlankVariables(parser)
 	if _, err := parser.Parse(args); err != nil {
 		fmt.Fprintln(stderr, "sim-bank:", terminal.Text(err.Error()))
 		return 2

@@ -93,3 +93,9 @@ func TestBadInputGetsOneLineAndTheRightCode(t *testing.T) {
 		}
 	}
 }
+
+func TestABlankVariableIsTheDefault(t *testing.T) {
+	t.Setenv("NATS_TIMEOUT", "")
+	t.Setenv("SAGAJET_DB", " ")
+	audit(t, 0, "--transfers", "1")
+}
