@@ -9,6 +9,7 @@ import (
 
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/ops/report"
 	"github.com/sagajet/sagajet/internal/text/duration"
 	"github.com/sagajet/sagajet/saga"
@@ -41,10 +42,12 @@ func (n *node) Status() string {
 type grapher struct {
 	steps map[string]*client.Step
 	saga  *client.Saga
+	// kinds holds each step's, by its name in the definition.
+	kinds map[string]plan.Kind
 }
 
 func newGrapher(s *client.Saga) grapher {
-	g := grapher{map[string]*client.Step{}, s}
+	g := grapher{map[string]*client.Step{}, s, map[string]plan.Kind{}}
 	for i := range s.Steps {
 		g.steps[s.Steps[i].Name] = &s.Steps[i]
 	}
@@ -53,6 +56,11 @@ func newGrapher(s *client.Saga) grapher {
 
 func graph(definition saga.Definition, s *client.Saga) *node {
 	g := newGrapher(s)
+	if p, err := plan.Compile(definition); err == nil { // it has compiled before, or the saga would not have started
+		for _, n := range p.Nodes {
+			g.kinds[n.Name] = n.Kind
+		}
+	}
 	root := &node{Group: "sequence", Children: g.nodes(definition.Steps, "")}
 	if len(definition.OnFailure) > 0 {
 		root.Children = append(root.Children, &node{Group: "on failure", Children: g.nodes(definition.OnFailure, "")})
@@ -118,10 +126,6 @@ func (g grapher) node(step saga.Step, suffix string) *node {
 		n.Group, n.Children = "race", g.nodes(step.Race, suffix)
 	case step.Saga != "":
 		n.Does = "saga " + step.Saga
-	case step.Lock != nil:
-		n.Does = "lock"
-	case step.Set != nil:
-		n.Does = "set"
 	case step.SleepUntil != "":
 		n.Does = "sleep until " + step.SleepUntil
 	case len(step.Steps) > 0:
@@ -134,8 +138,10 @@ func (g grapher) node(step saga.Step, suffix string) *node {
 		n.Does = "emit " + step.Emit.Type
 	case step.Fail != nil:
 		n.Does = "fail " + step.Fail.Code
-	case step.Do == "":
+	case step.Sleep != 0 || step.SleepExpr != "":
 		n.Does = "sleep " + cmp.Or(step.SleepExpr, duration.Format(step.Sleep))
+	case step.Do == "":
+		n.Does = string(g.kinds[step.Name])
 	}
 	if c := step.Compensate; c != nil && c.Emit != nil {
 		n.Undo = "emit " + c.Emit.Type
