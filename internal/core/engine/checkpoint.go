@@ -111,7 +111,7 @@ func (e *Engine) savePosition(target record.Position, done func(error)) {
 				positions[partition] = target
 			}
 		}
-		e.Store.Swap(record.PositionsKey, positions.Encode(), revision, func(_ uint64, err error) {
+		e.Store.Swap(record.PositionsKey, positions.Encode(value), revision, func(_ uint64, err error) {
 			if err == nil {
 				e.saved = target
 			}

@@ -25,6 +25,8 @@ type record struct {
 	Do        call `json:"do"`
 	// Runs are the compensation's, from the first.
 	Runs []call `json:"runs,omitempty"`
+
+	extras *jsonx.Extras
 }
 
 // call is the state of the forward call, or of one run of the compensation.
@@ -75,14 +77,15 @@ func (r *record) encode() []byte {
 	if err != nil {
 		panic(err) // a record holds nothing that cannot be encoded
 	}
-	return value
+	return r.extras.IntoByIndex(value)
 }
 
 var errUnreadable = errors.New("the guard record cannot be read")
 
 func decodeRecord(value []byte) (record, error) {
 	var r record
-	err := jsonx.Unmarshal(value, &r)
+	extras, err := jsonx.UnmarshalKeeping(value, &r)
+	r.extras = extras
 	switch {
 	case r.Version > recordVersion:
 		return r, fmt.Errorf("%w: it has format %d, and this build knows up to %d: upgrade sagajet", errUnreadable, r.Version, recordVersion)

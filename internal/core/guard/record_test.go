@@ -91,3 +91,16 @@ func TestAWriteWhoseAnswerIsLostIsFoundByReading(t *testing.T) {
 		t.Errorf("got %+v after %d runs", r, runs)
 	}
 }
+
+func TestFieldsOfALaterBuildSurviveARewrite(t *testing.T) {
+	rec, err := decodeRecord([]byte(`{"v":1,"i":"x","in_record":1,"do":{"in_call":2},"runs":[{"claim":7,"in_run":3}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	rec.Do.Outcome, rec.Runs[0].Claim = events.Succeeded, 0
+	rec.Runs = append(rec.Runs, call{Blind: true})
+	const want = `{"do":{"in_call":2,"is":"succeeded"},"i":"x","in_record":1,"runs":[{"in_run":3},{"blind":true}],"v":1}`
+	if got := string(rec.encode()); got != want {
+		t.Errorf("got %s", got)
+	}
+}

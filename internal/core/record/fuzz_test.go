@@ -61,7 +61,7 @@ func FuzzRecords(f *testing.F) {
 		f.Add(head, uint8(i))
 	}
 	f.Add(record.Hint{Format: record.Format, Saga: "t", Status: events.Stuck}.Encode(), uint8(0))
-	f.Add(record.Positions{{Seq: 1}}.Encode(), uint8(0))
+	f.Add(record.Positions{{Seq: 1}}.Encode(nil), uint8(0))
 	f.Fuzz(func(t *testing.T, value []byte, turn uint8) {
 		_, _ = record.ReadHint(value)
 		_, _ = record.ReadNotice(value)

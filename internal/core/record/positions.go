@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sagajet/sagajet/events"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // ErrJournalBehind says that the journal has lost messages that the state has applied.
@@ -44,8 +45,11 @@ func ReadPositions(value []byte, partitions int) (Positions, error) {
 	return stored.Partitions, nil
 }
 
-// Encode returns the positions' value.
-func (p Positions) Encode() []byte { return marshal(storedPositions{Format, p}) }
+// Encode returns the value that replaces an earlier one, whose fields of a later build it keeps.
+func (p Positions) Encode(earlier []byte) []byte {
+	extras, _ := jsonx.UnmarshalKeeping(earlier, new(storedPositions)) // an empty value has none
+	return extras.IntoByIndex(marshal(storedPositions{Format, p}))
+}
 
 // Oldest returns the position that is furthest behind.
 func (p Positions) Oldest() Position {

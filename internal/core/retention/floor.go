@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 // FloorKey is the key of a bucket's floor.
@@ -14,36 +15,38 @@ const FloorKey = "floor"
 type storedFloor struct {
 	Format   int    `json:"format"`
 	Revision uint64 `json:"revision"`
+
+	extras *jsonx.Extras
 }
 
 // Floor returns the lowest revision that counts.
 func Floor(ctx context.Context, s Store) (uint64, error) {
 	floor, _, err := readFloor(ctx, s)
-	return floor, err
+	return floor.Revision, err
 }
 
-func readFloor(ctx context.Context, s Store) (floor, revision uint64, err error) {
+func readFloor(ctx context.Context, s Store) (stored storedFloor, revision uint64, err error) {
 	entry, err := s.Get(ctx, FloorKey)
 	if err != nil || entry.Revision == 0 {
-		return 0, 0, err
+		return stored, 0, err
 	}
-	var stored storedFloor
-	err = json.Unmarshal(entry.Value, &stored)
+	extras, err := jsonx.UnmarshalKeeping(entry.Value, &stored)
+	stored.extras = extras
 	switch {
 	case stored.Format > record.Format:
-		return 0, 0, fmt.Errorf("the floor, in format %d, was %w", stored.Format, record.ErrNewer)
+		return storedFloor{}, 0, fmt.Errorf("the floor, in format %d, was %w", stored.Format, record.ErrNewer)
 	case err != nil:
-		return 0, 0, fmt.Errorf("the key %q cannot be read: restore its bucket from a backup: %w", FloorKey, err)
+		return storedFloor{}, 0, fmt.Errorf("the key %q cannot be read: restore its bucket from a backup: %w", FloorKey, err)
 	}
-	return stored.Revision, entry.Revision, nil
+	return stored, entry.Revision, nil
 }
 
 // RaiseFloor stores a floor, unless another coordinator has stored a higher one.
 func RaiseFloor(ctx context.Context, s Store, to uint64) error {
 	floor, revision, err := readFloor(ctx, s)
-	if err != nil || floor >= to {
+	if err != nil || floor.Revision >= to {
 		return err
 	}
-	value, _ := json.Marshal(storedFloor{record.Format, to}) // two numbers
-	return s.Swap(ctx, FloorKey, value, revision)
+	value, _ := json.Marshal(storedFloor{Format: record.Format, Revision: to}) // two numbers
+	return s.Swap(ctx, FloorKey, floor.extras.Into(value), revision)
 }

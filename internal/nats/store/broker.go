@@ -14,6 +14,7 @@ import (
 	"github.com/sagajet/sagajet/internal/core/broker"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 const (
@@ -29,13 +30,18 @@ type storedLimits struct {
 
 // Limits returns the limits that are set, and their key's revision.
 func (s *Store) Limits(ctx context.Context) (broker.Limits, uint64, error) {
+	limits, entry, err := s.readLimits(ctx)
+	return limits, entry.Revision, err
+}
+
+func (s *Store) readLimits(ctx context.Context) (broker.Limits, jet.Entry, error) {
 	entry, err := s.Meta.Get(ctx, limitsKey)
 	if err != nil || entry.Revision == 0 {
-		return broker.Limits{}, 0, err
+		return broker.Limits{}, entry, err
 	}
 	var stored storedLimits
 	err = readVersioned(entry, &stored, &stored.Format, limitsFormat)
-	return stored.Limits, entry.Revision, err
+	return stored.Limits, entry, err
 }
 
 // SetLimit replaces a target's limit, or removes it if it limits nothing. It reports whether that was a change.
@@ -54,7 +60,7 @@ func (s *Store) SetLimit(ctx context.Context, limit broker.Limit) (changed bool,
 }
 
 func (s *Store) storeLimit(ctx context.Context, limit broker.Limit) (_ broker.Limits, changed bool, _ error) {
-	old, revision, err := s.Limits(ctx)
+	old, entry, err := s.readLimits(ctx)
 	if err != nil {
 		return old, false, err
 	}
@@ -70,8 +76,9 @@ func (s *Store) storeLimit(ctx context.Context, limit broker.Limit) (_ broker.Li
 		return old, false, fmt.Errorf("%w: an installation may have %d limits", events.ErrLimit, mostLimits)
 	}
 	limits := broker.Limits{Revision: old.Revision + 1, List: list}
-	value, _ := json.Marshal(storedLimits{limitsFormat, limits}) // strings and numbers
-	_, err = s.Meta.Swap(ctx, limitsKey, value, revision)
+	value, _ := json.Marshal(storedLimits{limitsFormat, limits})        // strings and numbers
+	extras, _ := jsonx.UnmarshalKeeping(entry.Value, new(storedLimits)) // a missing key has none
+	_, err = s.Meta.Swap(ctx, limitsKey, extras.Into(value), entry.Revision)
 	return limits, true, err
 }
 

@@ -12,6 +12,8 @@ type Extras struct {
 	own map[string]stdjson.RawMessage
 	// inside is by a member's name or, for a list, by an item's known JSON, since items move.
 	inside map[string]*Extras
+	// byIndex holds a list's again, for IntoByIndex.
+	byIndex []*Extras
 }
 
 // UnmarshalKeeping is Unmarshal, and also returns what v has no place for.
@@ -29,10 +31,12 @@ func UnmarshalKeeping[T any](data []byte, v *T) (*Extras, error) {
 
 func extrasOf(whole, known []byte) *Extras {
 	x := &Extras{own: map[string]stdjson.RawMessage{}, inside: map[string]*Extras{}}
-	descend := func(name string, whole, known []byte) {
-		if inner := extrasOf(whole, known); inner != nil {
+	descend := func(name string, whole, known []byte) *Extras {
+		inner := extrasOf(whole, known)
+		if inner != nil {
 			x.inside[name] = inner
 		}
+		return inner
 	}
 	wholeMembers, wholeItems := parts(whole)
 	knownMembers, knownItems := parts(known)
@@ -44,7 +48,7 @@ func extrasOf(whole, known []byte) *Extras {
 		}
 	}
 	for i := range min(len(wholeItems), len(knownItems)) {
-		descend(string(knownItems[i]), wholeItems[i], knownItems[i])
+		x.byIndex = append(x.byIndex, descend(string(knownItems[i]), wholeItems[i], knownItems[i]))
 	}
 	if len(x.own)+len(x.inside) == 0 {
 		return nil
@@ -68,8 +72,13 @@ func (x *Extras) Inside(name string) *Extras {
 	return x.inside[name]
 }
 
-// Into puts the extras back into a later encoding of the value.
-func (x *Extras) Into(encoded []byte) []byte {
+// Into puts the extras back into a later encoding of the value. An item of a list gets its own if it has not changed.
+func (x *Extras) Into(encoded []byte) []byte { return x.into(encoded, false) }
+
+// IntoByIndex is Into for a value whose lists' items may change, but never move.
+func (x *Extras) IntoByIndex(encoded []byte) []byte { return x.into(encoded, true) }
+
+func (x *Extras) into(encoded []byte, byIndex bool) []byte {
 	if x == nil {
 		return encoded
 	}
@@ -77,7 +86,7 @@ func (x *Extras) Into(encoded []byte) []byte {
 	switch {
 	case members != nil:
 		for name, value := range members {
-			members[name] = x.inside[name].Into(value)
+			members[name] = x.inside[name].into(value, byIndex)
 		}
 		for name, value := range x.own {
 			if members[name] == nil {
@@ -87,7 +96,12 @@ func (x *Extras) Into(encoded []byte) []byte {
 		encoded, _ = Append(nil, members) // raw values always encode
 	case items != nil:
 		for i, item := range items {
-			items[i] = x.inside[string(item)].Into(item)
+			switch {
+			case !byIndex:
+				items[i] = x.inside[string(item)].into(item, byIndex)
+			case i < len(x.byIndex):
+				items[i] = x.byIndex[i].into(item, byIndex)
+			}
 		}
 		encoded, _ = Append(nil, items)
 	}
