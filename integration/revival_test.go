@@ -16,6 +16,7 @@ import (
 	"github.com/sagajet/sagajet/coordinator"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/record"
+	"github.com/sagajet/sagajet/internal/core/retention"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/internal/nats/store"
 	"github.com/sagajet/sagajet/internal/nats/worker"
@@ -194,5 +195,18 @@ func TestExpiredGuardRecordDoesNotComeBackAfterACrash(t *testing.T) {
 	site = site.crash(t)
 	if value, revision, err := open().Load(site.Ctx, "step"); err != nil || revision != 0 {
 		t.Errorf("the record is %q (%v)", value, err)
+	}
+}
+
+// Copying a bucket key by key numbers its revisions anew, so they all fall below the floor that was copied with them.
+func TestFloorThatWasCopiedFromAnotherBucketDropsNothing(t *testing.T) {
+	t.Parallel()
+	site := sagarun.New(t)
+	site.Coordinate(waitSaga)
+	site.Start("w", "s", nil)
+	_, err := site.Store().State.Put(site.Ctx, retention.FloorKey, []byte(`{"format":1,"revision":1000000}`))
+	must(t, err)
+	if page, err := site.Client.List(site.Ctx, client.ListRequest{}); err != nil || len(page.Sagas) != 1 {
+		t.Errorf("the listing is %+v, with %v", page, err)
 	}
 }

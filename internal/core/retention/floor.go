@@ -37,6 +37,9 @@ func readFloor(ctx context.Context, s Store) (stored storedFloor, revision uint6
 		return storedFloor{}, 0, fmt.Errorf("the floor, in format %d, was %w", stored.Format, record.ErrNewer)
 	case err != nil:
 		return storedFloor{}, 0, fmt.Errorf("the key %q cannot be read: restore its bucket from a backup: %w", FloorKey, err)
+	case stored.Revision > entry.Revision:
+		// No floor is stored ahead of its own key. The bucket was copied key by key, so its revisions began anew.
+		stored.Revision = 0
 	}
 	return stored, entry.Revision, nil
 }
