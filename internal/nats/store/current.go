@@ -12,6 +12,7 @@ import (
 	"github.com/sagajet/sagajet/internal/core/plan"
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/jet"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 const (
@@ -27,6 +28,8 @@ type Choice struct {
 	Retired bool    `json:"retired,omitempty"`
 	// Revision is zero for a name that was never defined.
 	Revision uint64 `json:"-"`
+
+	extras *jsonx.Extras
 }
 
 // Chooser is what made a version current. The first release does not say.
@@ -49,10 +52,10 @@ func (c *Catalog) Choice(ctx context.Context, name string) (Choice, error) {
 
 // Choose replaces one choice by another. It fails with jet.ErrConflict if someone else has replaced it.
 func (c *Catalog) Choose(ctx context.Context, name string, old, next Choice) error {
-	next.Format, next.Revision = currentFormat, old.Revision
+	next.Format, next.Revision, next.extras = currentFormat, old.Revision, old.extras
 	if next != old {
 		value, _ := json.Marshal(next) // text and a number
-		if _, err := c.meta.Swap(ctx, currentPrefix+name, value, old.Revision); err != nil {
+		if _, err := c.meta.Swap(ctx, currentPrefix+name, old.extras.Into(value), old.Revision); err != nil {
 			return err
 		}
 	}
@@ -80,7 +83,9 @@ func readCurrent(entry jet.Entry, name string) (current Choice, err error) {
 		return current, fmt.Errorf("%w %q", record.ErrUnknownSaga, name)
 	}
 	current.Revision = entry.Revision
-	err = readVersioned(entry, &current, &current.Format, currentFormat)
+	if err = readVersioned(entry, &current, &current.Format, currentFormat); err == nil {
+		current.extras, err = jsonx.UnmarshalKeeping(entry.Value, new(Choice))
+	}
 	return current, err
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 	"github.com/sagajet/sagajet/internal/nats/store"
+	"github.com/sagajet/sagajet/internal/text/jsonx"
 )
 
 const (
@@ -124,8 +125,12 @@ func syncOnce(ctx context.Context, s *store.Store, name string) (*Progress, erro
 	}
 	p.Format = progressFormat
 	value, err := json.Marshal(p)
-	if err != nil || bytes.Equal(value, entry.Value) {
+	if err != nil {
 		return p, err
+	}
+	extras, _ := jsonx.UnmarshalKeeping(entry.Value, new(Progress)) // a missing or damaged value has none
+	if value = extras.Into(value); bytes.Equal(value, entry.Value) {
+		return p, nil
 	}
 	if _, err := s.Meta.Swap(ctx, entry.Key, value, entry.Revision); errors.Is(err, jet.ErrConflict) {
 		p.Current = nil // only the consumers that were made for backlogs are ours alone
