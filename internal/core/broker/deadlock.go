@@ -28,7 +28,7 @@ func (t *Table) breakCircles() {
 			return cmp.Or(rank(!a.Undoing)-rank(!b.Undoing), cmp.Compare(a.Order, b.Order))
 		})
 		if e := t.find(victim.Instance, victim.ID); !e.Granted {
-			t.replies = append(t.replies, Reply{e.Saga, e.Instance, e.ID, describeCircle(circle, victim)})
+			t.replies = append(t.replies, Reply{e.Saga, e.Instance, e.ID, f.describeCircle(circle, victim)})
 			t.drop(e)
 		}
 		f.drop(victim)
@@ -116,12 +116,13 @@ func (f *forecast) circle() []*Entry {
 	}
 }
 
-func describeCircle(circle []*Entry, victim *Entry) string {
+func (f *forecast) describeCircle(circle []*Entry, victim *Entry) string {
 	const mostNamed = 6
 	at := slices.Index(circle, victim)
 	var waits []string
 	for _, e := range slices.Concat(circle[at:], circle[:at])[:min(len(circle), mostNamed)] {
-		waits = append(waits, fmt.Sprintf("%.100q waits for %.100q", e.Saga, e.Keys[0].Name))
+		blocked := slices.IndexFunc(e.Keys, func(key Key) bool { return f.locks[key.Name].blocker(e) != nil })
+		waits = append(waits, fmt.Sprintf("%.100q waits for %.100q", e.Saga, e.Keys[blocked].Name))
 	}
 	return "sagas wait for each other in a circle: " + strings.Join(waits, ", ")
 }

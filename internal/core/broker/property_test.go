@@ -266,3 +266,19 @@ func TestACircleThroughTwoQueuesIsReportedThoughNoHolderWaits(t *testing.T) {
 		t.Errorf("got %v, want a deadlock for b", replies)
 	}
 }
+
+func TestADeadlockNamesTheKeyThatIsInTheWay(t *testing.T) {
+	table := broker.NewTable()
+	for i, ask := range []string{"a x", "b y", "a y", "b free x"} {
+		words := strings.Fields(ask)
+		claim := broker.Claim{Saga: words[0], Instance: words[0], ID: i}
+		for _, key := range words[1:] {
+			claim.Keys = append(claim.Keys, broker.Key{Name: key, Permits: 1})
+		}
+		table.Apply(&broker.Input{Message: &broker.Message{Verb: broker.Ask, Claim: claim}}, table.Seq+1, 1)
+	}
+	replies := table.Apply(&broker.Input{Message: &broker.Message{Verb: broker.Tick}}, table.Seq+1, table.Due())
+	if want := `"b" waits for "x", "a" waits for "y"`; len(replies) != 1 || !strings.HasSuffix(replies[0].Deadlock, want) {
+		t.Errorf("got %v, want a deadlock that says %s", replies, want)
+	}
+}
