@@ -35,9 +35,12 @@ func Next(s *client.Saga, namespace string) []Advice {
 		add("once the cause is mended", "retry")
 	case s.Status == events.Stuck:
 		step := s.Steps[blocked]
-		if expired(s.Error) || expired(s.CompensationError) {
+		switch {
+		case hasCode(s.Error, events.CodeKeyExpired) || hasCode(s.CompensationError, events.CodeKeyExpired):
 			add("once you know that the call had no effect", "retry", "--force")
-		} else {
+		case step.Child != "" && hasCode(s.CompensationError, events.CodeCannotUndo): // the child would refuse again
+			list = append(list, Advice{commandLine(step.Child, namespace, "inspect"), "to see what the child has done"})
+		default:
 			add("once the cause is mended", "retry")
 		}
 		if step.Compensation != nil {
@@ -62,12 +65,16 @@ func Next(s *client.Saga, namespace string) []Advice {
 }
 
 // needsMigration reports whether a saga is stuck on an expression, which a retry would only evaluate again.
+// A child's expression does not count, since a retry starts the child's current version.
 func needsMigration(s *client.Saga) bool {
 	cause, last := Cause(&s.Summary), len(s.Operations)-1
-	return cause != nil && cause.Code == events.CodeBadExpression && (last < 0 || s.Operations[last].Verb != events.VerbMigrate)
+	if !hasCode(cause, events.CodeBadExpression) || (last >= 0 && s.Operations[last].Verb == events.VerbMigrate) {
+		return false
+	}
+	return !slices.ContainsFunc(s.Steps, func(step client.Step) bool { return step.Name == cause.Step && step.ChildStatus == events.Compensated })
 }
 
-func expired(e *events.Error) bool { return e != nil && e.Code == events.CodeKeyExpired }
+func hasCode(e *events.Error, code string) bool { return e != nil && e.Code == code }
 
 // commandLine takes the command, and then its flags.
 func commandLine(id, namespace string, words ...string) string {
