@@ -130,6 +130,9 @@ func (p *Progress) same(done *request.Request, version string, r *request.Reques
 		return done.Saga() == r.Saga() || (count(p.plans[version].Triggers, starts) == 1 && count(p.plans[p.Version].Triggers, starts) == 1)
 	case done.Signal != nil && r.Signal != nil:
 		return done.Saga() == r.Saga() && done.Signal.Signal == r.Signal.Signal
+	case done.Completion != nil && r.Completion != nil:
+		a, b := done.Completion, r.Completion
+		return a.Saga == b.Saga && a.Step == b.Step && (a.Error == nil) == (b.Error == nil)
 	}
 	return done.Operation != nil && r.Operation != nil && done.Saga() == r.Saga()
 }
