@@ -92,9 +92,11 @@ func undoAction(node *plan.Node) string {
 // viewWaits shows what a step waits for, or has waited for.
 func viewWaits(s *machine.State, step *machine.Step, shown *Step) {
 	queued := func(c *machine.Call) bool { return c != nil && c.Queued != 0 }
-	shown.Awaiting, shown.Queued = step.Awaiting(), queued(step.Call) || (step.Undo != nil && queued(step.Undo.Call))
-	if step.Status == machine.Running {
-		shown.Until = step.Until.Time()
+	if !s.Abandoned { // its steps stay as they were, but wait for nothing
+		shown.Awaiting, shown.Queued = step.Awaiting(), queued(step.Call) || (step.Undo != nil && queued(step.Undo.Call))
+		if step.Status == machine.Running {
+			shown.Until = step.Until.Time()
+		}
 	}
 	for _, key := range step.LockKeys() {
 		shown.Lock = append(shown.Lock, key.Name)

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/text/terminal"
@@ -48,5 +50,11 @@ func (c *completeCmd) Run(e *env) error {
 		e.printf("%s: stored, not confirmed; the completion is kept for ten minutes, until the step starts", e.Paint(terminal.Bold, c.ID))
 		return nil
 	}
-	return e.printResult(result, "", done+c.Step)
+	done += c.Step
+	if complete.Error == nil && result.Saga != nil && slices.ContainsFunc(result.Saga.Steps, c.landedLate) {
+		done += ", which had been given up, so this is a late charge"
+	}
+	return e.printResult(result, "", done)
 }
+
+func (c *completeCmd) landedLate(step client.Step) bool { return step.Name == c.Step && step.Late }

@@ -13,7 +13,7 @@ import (
 type permissionsCmd struct {
 	Role    string   `arg:"" enum:"coordinator,client,service,subscriber,observer,operator" help:"coordinator, client, service, subscriber, observer or operator."`
 	Name    string   `arg:"" optional:"" help:"The name of the service, or of the subscription."`
-	Outbox  bool     `help:"Let a service start sagas from its outbox."`
+	Outbox  bool     `help:"Let a service start, signal and complete any saga from its outbox."`
 	Stream  []string `placeholder:"NAME" help:"For a coordinator or operator: a stream that a definition's 'on' or 'emit' uses."`
 	Subject []string `placeholder:"SUBJECT" help:"For a coordinator: a subject that a definition emits to."`
 }

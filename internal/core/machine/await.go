@@ -163,6 +163,8 @@ func (t *turn) refuseCompletion(name string, step *Step) {
 		t.refuse(RefusedState, "saga %q has no step %.80q", t.ID, plain)
 	case node.Await == nil:
 		t.refuse(RefusedState, "step %s of saga %q awaits no completion: its definition has no await", plain, t.ID)
+	case loopsAround(node) == 0 && name != plain:
+		t.refuse(RefusedState, "step %s of saga %q is in no loop, so its name has no index", plain, t.ID)
 	case loopsAround(node) != strings.Count(name, "["):
 		t.refuse(RefusedState, "step %s of saga %q is named with one index for each loop around it, as in %s", plain, t.ID,
 			plain+strings.Repeat("[0]", loopsAround(node)))
