@@ -140,9 +140,12 @@ func (t *turn) contain(work func()) {
 	work()
 }
 
+// Panicked reports whether a bug has made the saga stuck. Its state is then not trusted, so even its timers stop.
+func (s *State) Panicked() bool { return s.Broken != nil && s.Broken.Code == events.CodeInternal }
+
 // advance does whatever the state now allows.
 func (t *turn) advance() {
-	if t.Abandoned || t.Broken != nil {
+	if t.Abandoned || t.Panicked() {
 		return
 	}
 	t.obeyParent()

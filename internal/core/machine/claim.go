@@ -32,7 +32,7 @@ func (s *State) noteLimits(in *Input) {
 	}
 	targets := slices.DeleteFunc(slices.Clone(in.Limited), func(target string) bool {
 		service, _, _ := strings.Cut(target, ".")
-		return !s.plan.Services[service]
+		return !s.plan.Services[service] && (in.Target == nil || !in.Target.Services[service])
 	})
 	if !slices.Equal(targets, LimitedAt(s.Limits, in.Seq)) {
 		s.Limits = append(s.Limits, Limited{in.Seq, targets})

@@ -75,7 +75,7 @@ func (d *driver) apply(in machine.Input) (outcome, error) {
 	messages := d.Render(decision.Sends, machine.Address{})
 	out, err := readMessages(messages)
 	out.Decision = decision
-	if d.Broken != nil && d.Broken.Code == events.CodeInternal {
+	if d.Panicked() {
 		return out, d.Broken
 	}
 	err = cmp.Or(err, d.Check())

@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,10 +23,13 @@ const maxInputCost = 8 * expr.MaxCost
 
 // mayGoOn reports whether a step may start.
 func (t *turn) mayGoOn() bool {
-	return !t.halted() && t.blocker() == nil
+	return !t.halted() && !t.held()
 }
 
 func (t *turn) halted() bool { return t.Phase == failing || t.Paused != 0 || t.Doubt != 0 }
+
+// held reports whether the saga needs a person before it moves in either direction.
+func (s *State) held() bool { return s.Broken != nil || s.blocker() != nil }
 
 // blocker returns the first step that keeps the saga from moving in either direction.
 func (s *State) blocker() *Step {
@@ -56,12 +60,20 @@ func (t *turn) forward() bool {
 			if t.finishStopping(group) {
 				return true
 			}
+		case group.restarts():
+			first := t.live[slices.IndexFunc(t.live, (*Step).restarts)]
+			first.Restart = false
+			t.touch(first)
+			t.begin(first)
+			return true
 		case group.Status == Running && group.kind.drive(t, group):
 			return true
 		}
 	}
 	return false
 }
+
+func (s *Step) restarts() bool { return s.Restart && s.Status == Running }
 
 // runChildren drives a group that has so many children, of which width may be open at once.
 func (t *turn) runChildren(group *Step, size, width int) bool {

@@ -27,7 +27,7 @@ func (emitKind) begin(t *turn, step *Step) (err error) {
 	return t.beginCall(step)
 }
 
-func (emitKind) stoppable(step *Step) bool { return step.Call.Sent == 0 }
+func (emitKind) stoppable(step *Step) bool { return step.Call == nil || step.Call.Sent == 0 }
 
 func (emitKind) needsUndo(step *Step) bool { return step.Effect == Happened && !step.declined() }
 

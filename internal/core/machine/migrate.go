@@ -45,7 +45,6 @@ func (t *turn) migrate(in *Input) bool {
 		return false
 	}
 	t.adopt(m)
-	t.noteLimits(in)
 	return true
 }
 
@@ -141,11 +140,11 @@ func needsReset(step *Step, node *plan.Node) bool {
 	return step.Blocked && step.Call != nil
 }
 
-// reset keeps only how far a step has come. One that was running is begun again, and one that is blocked waits for a retry.
+// reset keeps only how far a step has come. One that was running begins again when the saga may go on, and one that is blocked waits for a retry.
 func reset(old *Step) Step {
 	step := Step{
 		Name: old.Name, Parent: old.Parent, Item: old.Item, Status: old.Status, Closed: old.Closed, Started: old.Started, Ended: old.Ended,
-		Error: old.Error, Handled: old.Handled, Blocked: old.Blocked, DiscardedBy: old.DiscardedBy,
+		Error: old.Error, Handled: old.Handled, Blocked: old.Blocked, DiscardedBy: old.DiscardedBy, Restart: old.Status == Running,
 	}
 	if step.Status == Succeeded {
 		step.Status = Skipped
@@ -168,7 +167,7 @@ func (m *migration) takeNewSettings(step *Step) {
 	if u := step.Undo; u != nil && u.Stage == UndoFailed && u.Call != nil && u.Call.Clean {
 		u.Outdated = true
 	}
-	if step.node.Await != nil && step.Await == nil && step.Call != nil && !step.Closed {
+	if step.node.Await != nil && step.Await == nil && step.Call != nil && step.Status != Succeeded {
 		step.Await = new(Await)
 	}
 	if step.node.Pivot && step.Status == Succeeded && m.next.Phase == goingForward {
@@ -234,27 +233,21 @@ func (m *migration) skipInserted(group *Step, node *plan.Node) error {
 
 // adopt makes the migrated state the saga's.
 func (t *turn) adopt(m *migration) {
-	wasStuck, cause := t.before == events.Stuck, cmp.Or(t.CompensationError, t.Error)
-	var restarted []*Step
-	for i, step := range m.moved {
-		if step != nil && !m.kept[i] && step.Status == Running {
-			restarted = append(restarted, step)
-		}
-	}
+	wasHeld, cause := t.before == events.Stuck && t.blocker() != nil, cmp.Or(t.CompensationError, t.Error)
 	for i, send := range t.Sends {
 		t.Sends[i].Step = m.moved[send.Step].Index
 	}
 	*t.State, t.Migrated = *m.next, true
 	for _, step := range t.Steps {
 		t.touch(step)
-	}
-	for _, step := range restarted {
-		t.begin(step)
+		if u := step.Undo; u != nil && u.Stage == UndoFailed && step.node.Undo.Continue {
+			t.close(step) // its compensation may have gained that on_error since it failed
+		}
 	}
 	if t.Unwound && slices.ContainsFunc(t.Steps, func(s *Step) bool { return !s.passed() }) {
 		t.enter(rollingBack) // a step has gained a compensation
 	}
-	if wasStuck && t.Broken == nil && len(t.Repairable()) == 0 {
-		t.Broken = cause // the step that it was stuck on is gone, and it waits for a retry all the same
+	if wasHeld && t.Broken == nil && t.blocker() == nil {
+		t.Broken = cause // nothing holds it up any more, and it waits for a retry all the same
 	}
 }

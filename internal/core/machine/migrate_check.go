@@ -15,6 +15,11 @@ func (s *Step) binding() bool {
 	return called || effect || s.Undo != nil || s.Child != nil || s.Claim != 0 || len(s.Tickets) > 0 || s.Settled || s.Stopping
 }
 
+// wantedSoFar reports whether a step runs or has succeeded, and no group has stopped or discarded it.
+func (s *Step) wantedSoFar() bool {
+	return (s.Status == Succeeded || s.Status == Running) && !s.Stopped && s.DiscardedBy == 0
+}
+
 func sameEvent(a, b *plan.Event) bool {
 	return a == b || (a != nil && b != nil && a.Subject == b.Subject && a.Type == b.Type)
 }
@@ -49,7 +54,7 @@ func (m *migration) checkKept(step *Step, node *plan.Node) error {
 	switch {
 	case old.Kind != node.Kind:
 		return fmt.Errorf("may have had an effect, and was a %s step, not a %s step", old.Kind, node.Kind)
-	case !sameAction(old, node) && !step.Settled:
+	case !sameAction(old, node) && (!step.Settled || step.Await != nil): // a late completion unsettles a step
 		return errors.New("may have had an effect, and has another action now: only a call that was cleanly declined can take one")
 	case step.Await != nil && node.Await == nil:
 		return errors.New("may yet be completed, and has no await now")
@@ -57,7 +62,7 @@ func (m *migration) checkKept(step *Step, node *plan.Node) error {
 		return errors.New("is being stopped, and has another on_error now")
 	case old.Pivot && !node.Pivot && !s.RollingBack:
 		return errors.New("may have had an effect, and is no longer a pivot")
-	case !old.Pivot && node.Pivot && !s.Pivoted && (s.Failed || s.Doubt != 0 || (step.Status != Succeeded && step.Status != Running)):
+	case !old.Pivot && node.Pivot && !s.Pivoted && (s.Failed || s.Doubt != 0 || !step.wantedSoFar()):
 		return errors.New("has failed or is to be undone, and is a pivot now")
 	}
 	return m.checkCompensation(step, node)
@@ -106,6 +111,12 @@ func (m *migration) checkNoneIsPassedOver() error {
 		node := m.next.plan.ByName[old.Name]
 		if node != nil && m.old.plan.ByName[old.Name] == old && m.old.Step(old.Name) == nil && m.old.mayYetStart(old) && !m.next.mayYetStart(node) {
 			return errPassedOver(old.Name)
+		}
+	}
+	for i, step := range m.old.Steps {
+		node := m.next.plan.ByName[step.node.Name]
+		if node != nil && !step.Closed && m.moved[i] == nil && !m.next.mayYetStart(node) {
+			return errPassedOver(step.Name)
 		}
 	}
 	return nil

@@ -245,6 +245,10 @@ func (t *turn) retryUndo(step *Step, force bool) {
 		if u.Outdated && !t.evalUndo(step) {
 			return
 		}
+		// A fresh key is sure to see what has been completed by now. The old one may repeat an answer from before that.
+		if u.Call.Clean && step.completed() {
+			step.Await.CoveringRun = min(step.Await.CoveringRun, u.Run)
+		}
 		u.Stage, u.Error, u.Ended = UndoRunning, nil, 0
 		u.Call.renew(force)
 		t.send(step, events.PhaseUndo)

@@ -17,7 +17,7 @@ func (t *turn) beginRollback() {
 
 // rollBack starts the compensations whose turn has come.
 func (t *turn) rollBack() {
-	for !t.Unwound && t.blocker() == nil && !awaitsEarlierWork(t.live, t.Steps[0]) {
+	for !t.Unwound && !t.held() && !awaitsEarlierWork(t.live, t.Steps[0]) {
 		ready, remaining := t.nextToUndo(t.Steps)
 		if !remaining {
 			t.enter(unwound)

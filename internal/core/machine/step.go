@@ -94,6 +94,8 @@ type Step struct {
 	Stopping bool `json:"stopping,omitempty"`
 	// Stopped says that a group has stopped this step, which stays open until its answer has come.
 	Stopped bool `json:"stopped,omitempty"`
+	// Restart says that a migration has given a running step another definition, which it has yet to begin.
+	Restart bool `json:"restart,omitempty"`
 	// DiscardedBy is the index of the group that wants this step undone while the saga goes on.
 	DiscardedBy int `json:"discarded_by,omitempty"`
 

@@ -9,7 +9,7 @@ import (
 
 var phases = []events.Phase{events.PhaseDo, events.PhaseVoid, events.PhaseUndo}
 
-func (s *State) clockStopped() bool { return s.Paused != 0 || s.Abandoned || s.Broken != nil }
+func (s *State) clockStopped() bool { return s.Paused != 0 || s.Abandoned || s.Panicked() }
 
 func (t *turn) reached(due events.Millis) bool { return due != 0 && due <= t.stored }
 
