@@ -24,7 +24,7 @@ func (s *Source) course(state *machine.State) error {
 	votes := map[string]bool{}
 	for _, step := range state.Steps {
 		w := s.Of(step.Name)
-		if w == nil || step.Settled {
+		if w == nil || step.Settled || (s.Predates(step) && s.Changed(step.Name)) {
 			continue
 		}
 		if err = cmp.Or(err, s.condition(step, w)); step.Status != machine.Succeeded {
@@ -96,6 +96,7 @@ func namesOf(steps []saga.Step, suffix string) (names []string) {
 func (s *Source) allRan(state *machine.State, names []string) error {
 	for _, name := range names {
 		switch step := state.Step(name); {
+		case step == nil && s.cameTooLate(state, name), step != nil && step.Handled && s.Changed(name):
 		case step == nil:
 			return fmt.Errorf("%s is not among its steps", name)
 		case step.Status == machine.Succeeded, step.Status == machine.Skipped:

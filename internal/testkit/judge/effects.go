@@ -7,7 +7,6 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/machine"
-	"github.com/sagajet/sagajet/saga"
 )
 
 // Truth is what really became of a step. For a child, the effect is that it has started, and is undone once it is compensated.
@@ -90,9 +89,12 @@ type subject struct {
 
 func (c subject) inTime() bool { return c.step.Status == machine.Succeeded }
 
+func (c subject) changed() bool { return c.source.Changed(c.step.Name) }
+
 // rolledBack reports whether the saga, or a group, has set out to undo the step.
 func (c subject) rolledBack() bool {
-	return c.fate.Discarder != nil || (c.state.RollingBack && !c.written.AfterFailure) || (c.step.Handled && c.written.OnError.Then == saga.Undo)
+	alone := c.step.Handled && c.written.undoesOnError() && (c.step.Undo != nil || !c.changed())
+	return alone || c.fate.Discarder != nil || (c.state.RollingBack && !c.written.AfterFailure)
 }
 
 // success: a step that is said to have succeeded did, and one that is not wanted undone is left alone.
@@ -141,8 +143,10 @@ func (c subject) effect() string {
 	case stands && w.Pivot && s.RollingBack && truth.Declined == 0:
 		return "is a pivot that took effect"
 	case !over || !w.Compensated() || !c.rolledBack() || truth.Skipped:
+	case c.changed() && (c.step.Undo != nil || !s.RollingBack): // it was dealt with as an earlier version said
 	case stands && !c.beyondUndoing():
 		return "was not undone"
+	case s.Origin != nil && c.step.Call == nil: // a migration took away its declined call
 	case w.Do != "" && !w.AsksGuardFirst() && truth.Sent && !truth.UndoSent:
 		return "was never sent its compensation"
 	}

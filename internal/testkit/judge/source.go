@@ -19,6 +19,9 @@ type Source struct {
 	Written map[string]*Written
 	// Leaves is the most steps that a saga runs, groups aside.
 	Leaves int
+	// earlier holds the versions that a saga was migrated from, last at the time migrated.
+	earlier  []*Source
+	migrated events.Millis
 }
 
 // Written is one step of a Source.
@@ -28,6 +31,8 @@ type Written struct {
 	AfterFailure, Ordered bool
 	// outerLoops counts the loops around it, and loops counts its own as well.
 	outerLoops, loops int
+	// path names the groups around it.
+	path string
 }
 
 // Read reads a definition.
@@ -40,7 +45,7 @@ func Read(d saga.Definition) *Source {
 
 func (s *Source) read(steps []saga.Step, group *Written, times int) {
 	for _, step := range steps {
-		w, times := &Written{step, group.AfterFailure, group.Ordered && step.Rollback != saga.Parallel, group.loops, group.loops}, times
+		w, times := &Written{step, group.AfterFailure, group.Ordered && step.Rollback != saga.Parallel, group.loops, group.loops, group.path + "/" + group.Name}, times
 		if step.ForEach != nil {
 			w.loops, times = w.loops+1, times*w.items()
 		}
@@ -87,6 +92,8 @@ func (w *Written) Awaits(final bool) bool {
 	return w.Await != nil && w.Await.When != randsaga.Never && (w.Await.When != randsaga.UnlessFinal || !final)
 }
 
+func (w *Written) undoesOnError() bool { return w.OnError.Then == saga.Undo }
+
 func (w *Written) handles(code string) bool {
 	return w.OnError.Then != "" && (w.OnError.Codes == nil || slices.Contains(w.OnError.Codes, code))
 }
@@ -131,7 +138,7 @@ func (s *Source) FateOf(state *machine.State, step *machine.Step) (f Fate) {
 		group := state.Steps[step.Parent]
 		lost := group.Winner != 0 && group.Winner != step.Index
 		f.Stopped, f.Lost = f.Stopped || lost || group.Handled, f.Lost || lost
-		if f.Discarder == nil && (lost || (group.Handled && s.Of(group.Name).OnError.Then == saga.Undo)) {
+		if f.Discarder == nil && (lost || (group.Handled && s.discards(group, step))) {
 			f.Discarder = group
 		}
 	}
@@ -152,6 +159,9 @@ func (s *Source) UndoneWith(state *machine.State, step, other *machine.Step) boo
 // Unhandled reports whether a step's error is one that fails the saga.
 func (s *Source) Unhandled(state *machine.State, e *events.Error) bool {
 	step := state.Step(e.Step)
+	if s.migrated != 0 && (step == nil || step.Status == machine.Skipped || step.Ended <= s.migrated) {
+		return true // an earlier version decided it
+	}
 	if e.Code == events.CodeBadExpression && step.Child == nil {
 		return true
 	}

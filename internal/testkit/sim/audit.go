@@ -28,7 +28,8 @@ func (t *trial) audit() {
 	w.reachIf(s.Edition() == edition.First, "sagas under the first edition's rules")
 	w.reach("ended " + string(s.Status))
 	w.reachIf(len(s.Owed) > 0, "ended with something owed")
-	w.reachIf(d != w.catalog.current[t.name], "versions: a saga ends on a version that has been replaced")
+	w.reachIf(s.Origin != nil, "sagas that were migrated")
+	w.reachIf(t.first != w.catalog.current[t.name], "versions: a saga ends on a version that has been replaced")
 	if s.Version != d.plan.Version || s.Name != t.name || !bytes.Equal(s.Input, t.input) {
 		w.violate("start", "%s has changed its version, name or input", t.id)
 	}
@@ -43,11 +44,8 @@ func (t *trial) audit() {
 	if skipped > t.skips {
 		w.violate("promise", "%s has %d steps settled by a person, who settled %d", t.id, skipped, t.skips)
 	}
-	for name, a := range t.accounts {
-		if a.sent != 0 && s.Step(name) == nil {
-			w.violate("promise", "%s sent a step that is not among its steps", t.id)
-		}
-	}
+	t.auditDropped(s)
+	t.auditLabels(r)
 	if err := d.Audit(s, t.truth); err != nil {
 		w.violate("promise", "%s: %v", t.id, err)
 	}
@@ -72,7 +70,7 @@ func (t *trial) truth(step *machine.Step) judge.Truth {
 func (t *trial) auditFailure(s *machine.State) {
 	d, e := t.definition(), s.Error
 	switch {
-	case s.Status == events.Stuck && e == nil && s.CompensationError == nil, s.Broken != nil:
+	case s.Status == events.Stuck && e == nil && s.CompensationError == nil, s.Broken != nil && s.Origin == nil:
 		t.w.violate("promise", "%s is stuck for no good reason: %v", t.id, s.Broken)
 	case !s.RollingBack:
 	case e != nil && e.Step != "" && d.Unhandled(s, e):
@@ -99,7 +97,7 @@ func (t *trial) auditOrder(s *machine.State) {
 	var earlier []*machine.Step
 	for _, step := range s.Steps {
 		source, a := d.Leaf(step), t.accounts[step.Name]
-		if source == nil || a == nil || a.undoSent == 0 || !source.Ordered {
+		if source == nil || a == nil || a.undoSent == 0 || !source.Ordered || d.Changed(step.Name) {
 			continue
 		}
 		// These may be undone before the rollback, or after it has gone past them.
@@ -138,15 +136,18 @@ func (t *trial) auditHistory(r *record.Record) {
 		t.w.violate("inputs", "%s has %d inputs in the journal, and applied %v (%v)", t.id, len(inputs), history, err)
 		return
 	}
-	if !r.Paged && t.dice.owner%8 != 0 {
+	if !r.Paged && r.Saga.Origin == nil && t.dice.owner%8 != 0 {
 		return // a sample is enough
 	}
 	var replayed *machine.State
 	for i, m := range inputs {
 		in, _ := machine.ReadInput(m.route, m.body, m.seq, m.stored) // the engine has read it
 		in.Limited = machine.LimitedAt(r.Saga.Limits, m.seq)
+		if in.Migrates() {
+			in.Target = t.w.catalog.versions[in.Operation.Version].plan
+		}
 		if i == 0 {
-			replayed, _ = machine.Begin(t.definition().plan, in, history[i].At)
+			replayed, _ = machine.Begin(t.first.plan, in, history[i].At)
 		} else {
 			replayed.Apply(in, history[i].At)
 		}

@@ -20,7 +20,8 @@ type catalog struct{ current, versions map[string]*definition }
 // definition has the plan for the engine, and the ledger's own reading of the source.
 type definition struct {
 	*judge.Source
-	plan *plan.Plan
+	plan  *plan.Plan
+	edits []*definition
 }
 
 func (d *definition) count(is func(*judge.Written) bool) (steps int) {
@@ -78,13 +79,20 @@ func draw(r *rand.Rand, name string, language randsaga.Language, atLeast int, ne
 }
 
 func (w *world) install(source saga.Definition) (version string) {
+	d := w.storeVersion(source)
+	w.catalog.current[source.Name] = d
+	return d.plan.Version
+}
+
+func (w *world) storeVersion(source saga.Definition) *definition {
 	p, err := plan.Compile(source)
 	if err != nil {
 		panic(err)
 	}
-	d := &definition{judge.Read(source), p.WithRules(w.rules)}
-	w.catalog.current[p.Name], w.catalog.versions[p.Version] = d, d
-	return p.Version
+	if w.catalog.versions[p.Version] == nil {
+		w.catalog.versions[p.Version] = &definition{Source: judge.Read(source), plan: p.WithRules(w.rules)}
+	}
+	return w.catalog.versions[p.Version]
 }
 
 // exact is what no float64 can carry.

@@ -160,11 +160,15 @@ func (c *coordinator) Applied(s *machine.State, notes []machine.Note) {
 	if err := s.Check(); err != nil {
 		c.w.violate("state", "%s: %v", s.ID, err)
 	}
+	if s.Panicked() {
+		c.w.violate("state", "%s: %v", s.ID, s.Broken)
+	}
 	for i := range notes {
 		if c.w.recording {
 			c.w.tell(c.name, s.ID, notes[i])
 		}
-		if notes[i].Kind == machine.NoteStray {
+		// A declined call that a migration took away may be answered again.
+		if notes[i].Kind == machine.NoteStray && s.Origin == nil {
 			c.w.violate("wire", "%s: a correct party's message was taken for junk: %s", s.ID, notes[i])
 		}
 		if n := &notes[i]; n.Kind == machine.NoteUndoEnded && n.Run > 1 && n.Run > c.w.byID[s.ID].account(n.Step).runsAnswered {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/guard"
@@ -12,7 +13,12 @@ import (
 )
 
 func (w *world) reachNote(s *machine.State, n *machine.Note) {
+	if n.Step != "" && s.Step(n.Step) == nil {
+		return // a migration has taken it out since
+	}
 	switch n.Kind {
+	case machine.NoteRefused:
+		w.reachIf(strings.Contains(n.Why, "cannot move to version"), "migrations: an unsafe one is refused")
 	case machine.NoteSent:
 		w.reachIf(n.Phase == events.PhaseDo && n.Attempt > 5, "outages: an outage is waited out past five attempts")
 	case machine.NoteAttemptFailed:
@@ -58,6 +64,7 @@ func (w *world) reachNote(s *machine.State, n *machine.Note) {
 		w.reachIf(step.Definition().AfterFailure, "on_failure: a step that fails makes the saga stuck")
 	case machine.NoteOperated:
 		w.reach("operation: " + string(n.Operation.Verb))
+		w.reachIf(n.Operation.Verb == events.VerbRetry && s.Revision == 2, "operation: retry now")
 	case machine.NoteOwed:
 		w.reach("lifecycle: a change of owed is told")
 	}

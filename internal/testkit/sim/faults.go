@@ -38,6 +38,7 @@ const (
 	completionNeverComes
 	idTaken
 	limitsChanged
+	personMigrates
 	faultKinds
 )
 
@@ -76,6 +77,7 @@ var faults = [faultKinds]struct {
 	completionNeverComes: {"a completion never comes", 0.1},
 	idTaken:              {"a client takes a child's id", 0.1},
 	limitsChanged:        {"the limits are changed", 0.99},
+	personMigrates:       {"a person migrates a saga", 0.99},
 }
 
 // drawOdds leaves some kinds out of each world, since one fault can hide another.

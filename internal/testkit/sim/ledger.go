@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 	"time"
 
@@ -24,6 +25,8 @@ type account struct {
 	refundKeys             map[string]bool
 	// data is what each key first went with.
 	data map[string]string
+	// keys are those of the step's command.
+	keys []string
 	// nothingFound is the latest answer that says so.
 	nothingFound []byte
 	// lastLook is when the last run of the compensation that the promise relies on was made.
@@ -57,7 +60,6 @@ func (t *trial) account(name string) *account {
 	a := t.accounts[step]
 	if a == nil {
 		a = &account{t: t, step: step, limitedSends: map[bool]int{}}
-		a.Awaits = t.definition().Of(step).Awaits(t.finalOutput)
 		t.accounts[step] = a
 	}
 	return a
@@ -103,7 +105,7 @@ func (a *account) land(c *charge) {
 // cleanUp is the effect of a compensation that is an event or an ordinary action. It undoes what has happened by then.
 func (a *account) cleanUp() {
 	source := a.t.definition().Of(a.step)
-	if a.cleanups++; a.cleanups > 1 && !source.UndoneByEvent() {
+	if a.cleanups++; a.cleanups > 1 && !a.t.definition().Ever(a.step, (*judge.Written).UndoneByEvent) {
 		a.t.w.violate("once", "%s %s was cleaned up twice", a.t.id, a.step)
 	}
 	a.t.w.tell("LEDGER", a.t.id, a.step, "is cleaned up")
@@ -140,7 +142,7 @@ func (a *account) remember(key string, found bool) {
 // checkData holds a handler's call to the rules on keys and on exact data.
 func (p *process) checkData(a *account, in *guard.Invocation) {
 	w, t, c := p.w, p.t, in.Command
-	key, data := c.Key, string(c.Input)
+	key, data := c.Key, p.name+"."+c.Action+" "+string(c.Input)
 	if in.Undoing {
 		key, data = c.Undo.Key, data+string(in.Output)+string(c.Undo.With)+c.Undo.Cause.Error()
 	}
@@ -186,8 +188,9 @@ func (t *trial) noteCommand(req *guard.Request) {
 		if a.undoSent == 0 {
 			a.undoSent = w.journal.last
 		}
-	case req.Phase == events.PhaseDo && a.sent == 0:
-		a.sent = w.journal.last
+	case req.Phase == events.PhaseDo:
+		a.sent = cmp.Or(a.sent, w.journal.last)
+		a.noteKey(c.Key)
 	}
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -101,9 +102,9 @@ func (w *world) source() record.Source {
 	}
 }
 
-func (c *coordinator) Definition(name, _ string, done func(*plan.Plan, error)) {
+func (c *coordinator) Definition(name, version string, done func(*plan.Plan, error)) {
 	c.ask(c.w.dice, func() func() {
-		if d := c.w.catalog.current[name]; d != nil {
+		if d := cmp.Or(c.w.catalog.versions[version], c.w.catalog.current[name]); d != nil {
 			return func() { done(d.plan, nil) }
 		}
 		return func() { done(nil, record.ErrUnknownSaga) }
@@ -145,6 +146,7 @@ func (w *world) store(t *trial, key string, value []byte) uint64 {
 	case key == t.key && lastSeqOf(value) <= lastSeqOf(before.value):
 		w.violate("inputs", "the record of %s went from sequence %d to %d", t.id, lastSeqOf(before.value), lastSeqOf(value))
 	case key == t.key:
+		t.noteVersion(string(field(value, `"version":"`)))
 		t.noteStatus(events.Status(field(value, `"status":"`)))
 	case strings.HasPrefix(key, "h."):
 		w.tell("store", "hint", key)

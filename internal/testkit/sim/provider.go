@@ -8,7 +8,6 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/internal/testkit/randsaga"
-	"github.com/sagajet/sagajet/saga"
 )
 
 // handle is every action's handler: a correct one, in front of a provider that is not reliable.
@@ -137,7 +136,7 @@ func (p *process) refund(a *account, in *guard.Invocation) guard.Answer {
 		return p.failure(max(outcome, events.Failed))
 	}
 	c := a.charge(in.Command.Key)
-	if run.Run > 1 || p.t.definition().Of(a.step).Compensate.Recheck == saga.RecheckOff {
+	if run.Run > 1 || p.t.definition().Ever(a.step, hasNoRecheck) {
 		// The promise assumes that calls have landed or died by now, except one that the guard knows to be pending.
 		record := p.records.get(guard.Key(p.t.id, in.Command.Step)).value
 		if a.lastLook = w.Elapsed(); c.state != held || !bytes.Contains(record, []byte(`"still_pending":true`)) {

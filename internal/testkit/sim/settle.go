@@ -50,7 +50,9 @@ func (t *trial) attend() bool {
 		t.signalWaits()
 	case s.Status == events.Stuck && t.repairs > 0:
 		// No retry mends a bad expression, or a call that the provider has rejected.
-		if t.repairs--; t.repairs%2 == 0 && t.repairs > 0 {
+		if t.repairs--; t.repairs%4 == 3 && w.odds[personMigrates] > 0 {
+			t.migrate()
+		} else if t.repairs%4 == 0 && t.repairs > 0 {
 			t.operate(events.VerbSkip)
 		} else {
 			t.operate(events.VerbRetry)

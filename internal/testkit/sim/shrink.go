@@ -44,7 +44,7 @@ func Shrink(v *Violation) string {
 	fmt.Fprintf(&text, "shrunk from %d sagas and %d faults to %d and %d:\n", sagas, faults, len(best.sagas), len(best.strikes))
 	var shown []*definition
 	for _, t := range best.sagas {
-		if d := t.definition(); d != nil && !slices.Contains(shown, d) {
+		if d := t.first; d != nil && !slices.Contains(shown, d) {
 			source, _ := d.plan.Definition.MarshalJSON() // it has been compiled
 			fmt.Fprintf(&text, "%s\n", source)
 			shown = append(shown, d)

@@ -51,7 +51,9 @@ type trial struct {
 	// head was read at headRevision.
 	head         *record.Head
 	headRevision uint64
-	version      *definition
+	// first is the version that it began with, version the one that it has now, and targets those that people have asked for.
+	first, version *definition
+	targets        []string
 }
 
 func (w *world) newTrial(id string, number int) *trial {
@@ -124,10 +126,18 @@ func (t *trial) plot() {
 		events.VerbCancel, events.VerbCancel, events.VerbCancel, events.VerbPause, events.VerbPause, events.VerbResume,
 		events.VerbRetry, events.VerbRetry, events.VerbRetry, events.VerbSkip, events.VerbAbandon,
 	}
+	for range 2 {
+		if d.strikes(personMigrates) {
+			w.later(d.delay(time.Minute)>>(4*d.below(3)), t.migrate)
+		}
+	}
 	for range 4 {
 		if d.strikes(personActs) {
 			verb := verbs[d.below(len(verbs))]
 			w.later(d.delay(time.Minute)>>(4*d.below(3)), func() { t.operate(verb) })
+			if verb == events.VerbPause && d.strikes(personMigrates) {
+				w.later(d.delay(2*time.Minute), t.migrate)
+			}
 		}
 	}
 }
@@ -155,7 +165,7 @@ func (t *trial) forced() bool {
 
 func (t *trial) start(name string, input []byte) {
 	t.w.tell("client", t.id, "start", name)
-	t.w.publish(t, namespace.Input(t.partition, events.KindStart), encode(events.TypeStart, events.Start{Saga: t.id, Name: name, Input: input}))
+	t.w.publish(t, namespace.Input(t.partition, events.KindStart), encode(events.TypeStart, events.Start{Saga: t.id, Name: name, Input: input, Labels: t.labels()}))
 }
 
 func (t *trial) startAgain(kind int) {
@@ -194,9 +204,15 @@ func (t *trial) send(signal string) {
 	publish()
 }
 
-// operate acts on what the person last saw. The request may be lost, late or repeated.
 func (t *trial) operate(verb events.Verb) {
-	op := events.Operation{Saga: t.id, Verb: verb, Force: verb == events.VerbRetry || (verb == events.VerbUndo && t.forced())}
+	retry := verb == events.VerbRetry
+	t.request(events.Operation{Verb: verb, Force: retry || (verb == events.VerbUndo && t.forced()), Now: retry && t.dice.owner%4 != 0})
+}
+
+// request acts on what the person last saw. It may be lost, late or repeated.
+func (t *trial) request(op events.Operation) {
+	verb := op.Verb
+	op.Saga = t.id
 	if head := t.stored(); head != nil {
 		op.Revision = head.Saga.Revision
 	}
@@ -221,10 +237,5 @@ func (t *trial) stored() *record.Head {
 	return t.head
 }
 
-// definition returns the version that the saga was first seen with.
-func (t *trial) definition() *definition {
-	if t.version == nil {
-		t.version = t.w.catalog.versions[string(field(t.w.state.get(t.key).value, `"version":"`))]
-	}
-	return t.version
-}
+// definition returns the version that the saga is stored with, or nil.
+func (t *trial) definition() *definition { return t.version }
