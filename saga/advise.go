@@ -43,6 +43,7 @@ func (v *validator) advise() {
 		v.adviseOnEvents(e)
 		v.adviseOnRetries(e)
 		v.adviseOnGaps(e)
+		v.adviseOnTurns(e)
 	}
 	v.adviseOnSignals()
 }
@@ -55,6 +56,18 @@ func (e *entry) certain() bool {
 // handledByGroup reports whether a group around the step handles errors.
 func (e *entry) handledByGroup() bool {
 	return e.parent.within(func(g *entry) bool { return g.OnError.Then != "" }) != nil
+}
+
+// adviseOnTurns warns of an await whose decline a repeat goes on from, with nothing to call the declined turn off.
+func (v *validator) adviseOnTurns(e *entry) {
+	handler := e.within(func(g *entry) bool { return g.OnError.Then != "" })
+	if e.Await == nil || handler == nil || handler.OnError.Then != Continue || (e.Compensate != nil && e.Compensate.None) {
+		return
+	}
+	if handler.within(func(g *entry) bool { return g.Repeat != nil }) != nil {
+		v.warn(handler.to("on_error"), "use on_error: undo, with a compensation",
+			"%s may be completed after a decline, when the next turn has begun, and so take effect twice", e.Name)
+	}
 }
 
 // adviseOnRetries warns of attempts that a deadline leaves no time for.
