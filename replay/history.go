@@ -72,6 +72,21 @@ func (h *History) Len() int { return len(h.inputs) }
 // HasPayloads reports false for an export whose payloads were left out.
 func (h *History) HasPayloads() bool { return h.recorded == nil }
 
+// State replays the history, and returns a state of its own. It is for sagajet's own test kit: the result's type is
+// internal, and other programs have no use for it.
+func (h *History) State() (*machine.State, error) {
+	if !h.HasPayloads() {
+		return nil, ErrNoPayloads
+	}
+	r := h.begin(h.plan)
+	for i := range h.inputs {
+		if _, _, err := r.apply(i); err != nil {
+			return nil, err
+		}
+	}
+	return r.state, nil
+}
+
 // snapshot is a state together with its steps, which a record keeps apart.
 type snapshot struct {
 	Saga  *machine.State  `json:"saga"`

@@ -13,6 +13,9 @@ import (
 // intercept stands between the guard and a handler, where most faults strike.
 func (r *run) intercept(a *guard.Action, handler guard.Handler) guard.Handler {
 	return func(ctx context.Context, in *guard.Invocation) guard.Answer {
+		if r.recalled != nil {
+			return *r.recalled
+		}
 		c := in.Command
 		step, plainUndo := r.stepOf(c)
 		// An ordinary action that compensates is called with the compensation's key.

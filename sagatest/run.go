@@ -10,6 +10,7 @@ import (
 	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/broker"
+	"github.com/sagajet/sagajet/internal/core/guard"
 	"github.com/sagajet/sagajet/internal/core/machine"
 	"github.com/sagajet/sagajet/internal/testkit/vtime"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
@@ -48,6 +49,9 @@ type run struct {
 	// whenIdle holds what is to happen once nothing else is due.
 	whenIdle []func()
 
+	// recalled, while it is set, is every handler's answer: an exported step's, which its guard is being told.
+	recalled *guard.Answer
+
 	story  story
 	result *Result
 	// broken is why the run counts as a failure.
@@ -56,18 +60,31 @@ type run struct {
 
 // play returns an error for a case that cannot be run at all.
 func play(c Case, faults []Fault, compiled plans) (*run, error) {
+	exported, err := exportedState(c.From)
+	if err != nil {
+		return nil, err
+	}
+	if exported != nil {
+		c.Start = exported.Updated.Time()
+	}
 	r := &run{
 		Case: c, Loop: vtime.New(cmp.Or(c.Start, time.Now().Truncate(time.Second))), faults: faults, result: new(Result),
 		emitted: map[string]bool{}, byID: map[string]*instance{}, locks: broker.NewTable(), muted: map[string]bool{},
 		struck: map[Fault]bool{}, offered: map[Fault]bool{}, held: map[string]func(){}, landing: map[string]func(){},
 	}
 	defer r.Close()
-	start, err := r.prepare(compiled)
-	if err != nil {
+	if err := r.prepare(compiled); err != nil {
 		return nil, err
 	}
 	r.holdKeys()
-	r.apply(machine.Input{Saga: start.Saga, Start: start})
+	if exported != nil {
+		err = r.migrate(exported)
+	} else {
+		err = r.start()
+	}
+	if err != nil {
+		return nil, err
+	}
 	r.timeSignals()
 	r.settle()
 	r.repair()
@@ -79,23 +96,31 @@ func play(c Case, faults []Fault, compiled plans) (*run, error) {
 	return r, nil
 }
 
-// prepare checks the case, opens its services, and returns its start.
-func (r *run) prepare(compiled plans) (*events.Start, error) {
-	var err error
+// prepare checks the case, and opens its services.
+func (r *run) prepare(compiled plans) (err error) {
 	if r.catalog, err = newCatalog(r.Case, compiled); err != nil {
-		return nil, err
+		return err
 	}
+	if err := r.checkCompletions(); err != nil {
+		return err
+	}
+	return r.openServices()
+}
+
+func (r *run) start() (err error) {
 	start := &events.Start{Saga: cmp.Or(r.ID, "test"), Name: r.catalog.root.Name}
 	if start.Input, err = jsonx.Marshal(r.Input); err != nil {
-		return nil, fmt.Errorf("the input cannot be written as JSON: %w", err)
+		return fmt.Errorf("the input cannot be written as JSON: %w", err)
 	}
-	if err := cmp.Or(events.CheckID(start.Saga), events.CheckPayload("the input", start.Input), r.checkCompletions()); err != nil {
-		return nil, err
+	if err := cmp.Or(events.CheckID(start.Saga), events.CheckPayload("the input", start.Input)); err != nil {
+		return err
 	}
-	if refusal := machine.CheckInput(r.catalog.root, start.Input); refusal != nil {
-		return nil, errors.New(refusal.Message)
+	in := machine.Input{Saga: start.Saga, Start: start}
+	if refusal := machine.CheckStart(r.catalog.root, &in); refusal != nil {
+		return errors.New(refusal.Message)
 	}
-	return start, r.openServices()
+	r.apply(in)
+	return nil
 }
 
 // settle goes on until nothing more is due.

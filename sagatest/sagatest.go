@@ -17,6 +17,7 @@ import (
 
 	"github.com/sagajet/sagajet"
 	"github.com/sagajet/sagajet/client"
+	"github.com/sagajet/sagajet/replay"
 	"github.com/sagajet/sagajet/saga"
 )
 
@@ -33,6 +34,9 @@ type Case struct {
 	ID string
 	// Input is any value that can be written as JSON. It must fit the saga's schema, if that has one.
 	Input any
+	// From is a saga from an export, to go on with in place of a new one. It is migrated to Saga, resumed if it is paused,
+	// and retried if it is stuck. If the migration is refused, so is the case. ID, Input and Start are then the export's.
+	From *replay.History
 	// Start is the virtual time at which the saga starts. The default is now.
 	Start time.Time
 	// Signals holds each signal's data, by its name. A signal is sent when a step waits for it.

@@ -19,6 +19,7 @@ import (
 
 // service is a participant with no connection.
 type service struct {
+	guard   *guard.Guard
 	actions *guard.Actions
 	handle  participant.HandleFunc
 }
@@ -70,7 +71,7 @@ func (r *run) open(s *sagajet.Service) (*service, error) {
 	for _, wrap := range slices.Backward(s.Config.Middleware) {
 		handle = wrap(handle)
 	}
-	return &service{actions, handle}, nil
+	return &service{g, actions, handle}, nil
 }
 
 // AfterFunc makes a run a guard's clock.
