@@ -192,3 +192,20 @@ func TestSagaThatOutgrowsItsLimitIsUndone(t *testing.T) {
 		t.Errorf("its error is %v, and %d effects are left", s.Error, balance.Load())
 	}
 }
+
+func TestRetiredTriggerOnLifecycleEventsDoesNotKeepTheJournalForEver(t *testing.T) {
+	t.Parallel()
+	site := sagarun.New(t)
+	site.CoordinateWith(coordinator.Config{Retention: time.Second, Definitions: sagarun.Parse(t, `{name: quick, steps: [{name: nap, sleep: 1ms}]}
+---
+{name: after, on: [{subject: `+events.Namespace("").Lifecycle("quick", "completed")+`, id: "${event.id}", start: true}], steps: [{name: nap, sleep: 1ms}]}`)})()
+	_, err := site.Client.Retire(site.Ctx, "after")
+	must(t, err)
+	site.CoordinateWith(coordinator.Config{Retention: time.Second})
+	site.Run("quick", "s", nil)
+	s := site.Store()
+	natstest.Eventually(t, "the unread event is trimmed", func() bool {
+		_, err := s.JournalStream().GetLastMsgForSubject(site.Ctx, s.Namespace.Lifecycle("quick", "completed"))
+		return errors.Is(err, jetstream.ErrMsgNotFound)
+	})
+}

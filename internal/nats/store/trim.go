@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/internal/core/capacity"
+	"github.com/sagajet/sagajet/internal/core/record"
 	"github.com/sagajet/sagajet/internal/nats/admission"
 	"github.com/sagajet/sagajet/internal/nats/jet"
 )
@@ -107,7 +109,12 @@ func (u *upkeep) survey(ctx context.Context, info *jetstream.StreamInfo) (j capa
 func (u *upkeep) asReader(ctx context.Context, consumer *jetstream.ConsumerInfo, last uint64) (_ capacity.Reader, counts bool, _ error) {
 	reader := capacity.Reader{Role: capacity.Subscriber, Subject: consumer.Config.FilterSubject, Needs: last + 1}
 	if route, _ := u.Namespace.Route(reader.Subject); strings.HasPrefix(consumer.Name, "sagajet_") {
-		reader.Role = capacity.Coordinator
+		// Nothing reads a retired saga's trigger, perhaps for ever, so it is owed no more than a subscriber.
+		if retired, err := u.isRetiredTrigger(ctx, consumer.Name); err != nil {
+			return reader, false, err
+		} else if !retired {
+			reader.Role = capacity.Coordinator
+		}
 	} else if route.Kind == events.KindCommand && consumer.Name == jet.ServiceConsumer(route.Service) {
 		reader.Role = capacity.Service
 	}
@@ -132,6 +139,21 @@ func (u *upkeep) asReader(ctx context.Context, consumer *jetstream.ConsumerInfo,
 		}
 	}
 	return reader, true, nil
+}
+
+// triggerConsumer matches what follows the namespace in the name of a trigger's consumer, or a backlog's, and captures its saga.
+var triggerConsumer = regexp.MustCompile(`^_on_(.+?)_(?:backlog\d+_[0-9a-f]{8}|[0-9a-f]{10})$`)
+
+func (u *upkeep) isRetiredTrigger(ctx context.Context, consumer string) (bool, error) {
+	match := triggerConsumer.FindStringSubmatch(strings.TrimPrefix(consumer, "sagajet_"+u.Namespace.String()))
+	if match == nil {
+		return false, nil
+	}
+	choice, err := u.Catalog.Choice(ctx, match[1])
+	if errors.Is(err, record.ErrUnknownSaga) || errors.Is(err, record.ErrDamaged) || errors.Is(err, record.ErrNewer) {
+		return false, nil
+	}
+	return choice.Retired, err
 }
 
 func (u *upkeep) expired(command *jetstream.RawStreamMsg) bool {
