@@ -20,6 +20,7 @@ import (
 	"github.com/sagajet/sagajet/events"
 	"github.com/sagajet/sagajet/httpapi"
 	"github.com/sagajet/sagajet/internal/ops/natsflags"
+	"github.com/sagajet/sagajet/internal/ops/stall"
 )
 
 const (
@@ -186,10 +187,19 @@ func (s *serving) connect(ctx context.Context) (_ []service, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// Only the embedded server knows what is wrong with its disk.
+	health := func() error {
+		if s.embeds {
+			if err := s.server.Health(); err != nil {
+				return stall.New(stall.NATS, "%v", err)
+			}
+		}
+		return c.Health()
+	}
 	bridges, err := s.services(js, s.nats.Namespace, s.log)
 	bridges = append(bridges, s.webhooks.parts(js, s.nats.Namespace, c.Ready(), s.config.CreateStreams, s.log)...)
 	if err == nil && s.web != nil {
 		err = s.web.Attach(js)
 	}
-	return append([]service{{name: "the coordinator", run: c.Run, ready: c.Serving, health: c.Health}, s.reloader.serving(c)}, bridges...), err
+	return append([]service{{name: "the coordinator", run: c.Run, ready: c.Serving, health: health}, s.reloader.serving(c)}, bridges...), err
 }

@@ -162,7 +162,7 @@ func (w *world) stopAtViolations() {
 }
 
 // longestRefusal is how long starts may stay refused once nothing is wrong. A lost delivery holds up trimming for up to
-// fifteen seconds.
+// fifteen seconds. A short run shares its machine with other tests, and so waits as long as any test does.
 const longestRefusal = 25 * time.Second
 
 // awaitProgress returns once no start is being refused, and a transfer that begins from now on has ended.
@@ -171,7 +171,7 @@ func (w *world) awaitProgress() {
 	mended, first := time.Now(), w.book.size()
 	w.await("starts are accepted, and a new transfer has ended", func() bool {
 		since, refusal := w.book.oldestRefusal()
-		if refusal != nil && min(time.Since(since), time.Since(mended)) > longestRefusal {
+		if *lifeFor > 0 && refusal != nil && min(time.Since(since), time.Since(mended)) > longestRefusal {
 			w.book.violation("starts are still refused %s after the last fault: %v", longestRefusal, refusal)
 		}
 		return refusal == nil && w.book.anySettledFrom(first)
