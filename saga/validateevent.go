@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/sagajet/sagajet/internal/core/attribute"
+	"github.com/sagajet/sagajet/internal/core/inputschema"
 	"github.com/sagajet/sagajet/internal/core/schedule"
 	"github.com/sagajet/sagajet/internal/text/jsonx"
 	"github.com/sagajet/sagajet/internal/text/suggest"
@@ -59,6 +60,9 @@ func (v *validator) schedule(at place, t Trigger) {
 	if _, err := schedule.Zone(t.Zone); err != nil {
 		v.mistake(at.to("zone"), "write an IANA name, such as Europe/Berlin", "%v", err)
 	}
+	if t.Zone != "" && strings.Contains(t.Cron, "@every") {
+		v.warn(at.to("zone"), `for a time of day, write one like "0 2 * * *"`, "the zone has no effect, since @every counts from 1970 in UTC")
+	}
 	if _, err := schedule.Parse(t.Cron, time.UTC); err != nil {
 		v.mistake(at.to("cron"), `write one like "0 2 * * *" (minute, hour, day, month, weekday) or "@every 5m"`, "the schedule %.80q cannot be used: %.200v", t.Cron, err)
 	}
@@ -66,6 +70,20 @@ func (v *validator) schedule(at place, t Trigger) {
 		return other.Cron != "" && other.ID == "" && !reflect.DeepEqual(other.With, t.With)
 	}) {
 		v.warn(at, `add one like id: "weekly-${event.id}"`, "it has no id, so a tick that it shares with another schedule starts only one saga")
+	}
+	if t.With == nil {
+		v.tickInput(at)
+	}
+}
+
+// tickInput warns if the saga's schema refuses the input that a schedule gives by default.
+func (v *validator) tickInput(at place) {
+	schema, err := inputschema.Compile(v.Input)
+	if err != nil {
+		return // that is reported at the schema
+	}
+	if err := schema.Check([]byte(`{"time":"2031-03-04T01:00:00Z"}`)); err != nil {
+		v.warn(at, "add with, to give the saga the input that it needs", `every tick would be parked, since {"time": …} does not fit the schema: %.300v`, err)
 	}
 }
 
@@ -81,6 +99,8 @@ func (v *validator) awaitedStep(at place, text string) {
 		v.mistake(at, suggest.Hint(name, slices.Sorted(maps.Keys(v.byName)), "the steps are"), "there is no step %.80q", name)
 	case e.Await == nil:
 		v.mistake(at, "add await: true to "+name, "step %s awaits no completion", name)
+	case e.loops == 0 && name != text:
+		v.mistake(at, "write "+name, "step %s is in no loop, so its name has no index", name)
 	case e.loops != strings.Count(text, "["):
 		v.mistake(at, "take the name from the event, or write "+name+strings.Repeat("[${…}]", e.loops), "step %s is named with one index for each loop around it", name)
 	}

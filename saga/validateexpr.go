@@ -94,6 +94,7 @@ func (v *validator) expression(at place, text string, s sight) *checked {
 			v.reference(at, ref, refs, s)
 		}
 	}
+	v.branchReferences(at, t.Refs(), s)
 	if t.MayBeInexact() && c.constant == nil {
 		v.warn(at, "use div(a, b) for a whole number, or round(a / b, 2)", "a division may have no exact decimal result, as 100 / 3 has none, and that would fail the saga")
 	}

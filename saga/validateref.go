@@ -101,6 +101,29 @@ func (v *validator) stepReference(at place, ref expr.Ref, all []expr.Ref, s sigh
 	}
 }
 
+// branchReferences checks a string's uses of steps.RACE.BRANCH, since a race's output has only the winner's key.
+func (v *validator) branchReferences(at place, refs []expr.Ref, s sight) {
+	// A test of any part of the race counts as a guard, and so does a use of its whole output, as in `"a" in steps.r`.
+	guards := func(race *entry) bool {
+		return slices.ContainsFunc(v.tested(refs), race.holds) || slices.Contains(refs, expr.Ref{Variable: "steps", Member: race.Name}) ||
+			s.step.within(func(g *entry) bool { return g.When != "" && !g.holds(race) }) != nil
+	}
+	for i, ref := range refs {
+		race := v.byName[ref.Member]
+		if ref.Variable != "steps" || ref.Field == "" || race == nil || len(race.Race) == 0 || slices.Index(refs, ref) < i {
+			continue
+		}
+		branches, read := convert(race.children, func(e *entry) string { return e.Name }), "steps."+ref.Member+"."+ref.Field
+		switch {
+		case !slices.Contains(branches, ref.Field):
+			v.warn(at, suggest.Hint(ref.Field, branches, "its output has the winner's name as its one key, and the branches are"),
+				"race %s has no branch %.80q", race.Name, ref.Field)
+		case len(branches) > 1 && !guards(race):
+			v.warn(at, "test for it with has("+read+")", "%s is missing if another branch wins, which would fail the saga", read)
+		}
+	}
+}
+
 // tested returns the steps whose output or error is tested for.
 func (v *validator) tested(refs []expr.Ref) (steps []*entry) {
 	for _, ref := range refs {

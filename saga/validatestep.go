@@ -65,6 +65,10 @@ func (v *validator) lock(at place, keys any, permits int, s sight) {
 	if !isList {
 		items = []any{plain}
 	}
+	if len(items) == 0 {
+		v.mistake(at, "add a key, or leave the step out", "lock: the list has no key")
+		return
+	}
 	fixed, _ := jsonx.Marshal(convert(items, func(item any) any { // it was just read from JSON
 		if text, isText := item.(string); isText && hasExpression(text) {
 			return "known later"

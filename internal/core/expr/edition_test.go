@@ -103,7 +103,7 @@ func TestAForgottenOrValueIsFoundWhenCompiling(t *testing.T) {
 
 func TestDefaultTestsItsValueAndNotItsFallback(t *testing.T) {
 	refs := compiled(t, `${default(steps.a.id, steps.b.id)}`).Refs()
-	if len(refs) != 2 || refs[0] != (expr.Ref{Variable: "steps", Member: "a", Tested: true}) || refs[1].Tested {
+	if len(refs) != 2 || refs[0] != (expr.Ref{Variable: "steps", Member: "a", Field: "id", Tested: true}) || refs[1].Tested {
 		t.Errorf("got %+v", refs)
 	}
 }

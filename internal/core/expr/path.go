@@ -93,7 +93,11 @@ func (c *compiler) path(e ast.Expr, lenient bool) node {
 			return groupMember(name, c.compile(key), lenient)
 		}
 	} else {
+		first := len(c.refs)
 		from = c.path(operand, lenient)
+		if root, _, ok := selection(operand); ok && first < len(c.refs) && c.refs[first].Variable == root.AsIdent() {
+			c.refs[first].Field, _ = stringLiteral(key)
+		}
 	}
 	keyOf := c.compile(key)
 	return func(r *run) (*Value, error) {

@@ -43,8 +43,8 @@ type expression struct {
 // Ref is a template's use of a variable.
 type Ref struct {
 	Variable string
-	// Member is the field that is read, if the expression names one.
-	Member string
+	// Member is the field that is read, and Field the one inside that, as far as the expression names them.
+	Member, Field string
 	// Tested says that this use is in has(…), default(…) or an optional chain, where absence is no error.
 	Tested bool
 }

@@ -42,8 +42,11 @@ func Compile(schema any) (*Schema, error) {
 		return nil, &Error{Cause: err.Error()}
 	}
 	document, _ := jsonschema.UnmarshalJSON(bytes.NewReader(raw)) // it was just written
-	if path, found := find(document, nil, unusable); found {
-		return nil, &Error{path, "a schema may refer only to its own parts, and its numbers may have exponents of 3 digits"}
+	if path, found := find(document, nil, refersOutside); found {
+		return nil, &Error{path, "a schema may refer only to its own parts"}
+	}
+	if path, found := find(document, nil, huge); found {
+		return nil, &Error{path, "the number's exponent has more than 3 digits"}
 	}
 	const address = "sagajet:input"
 	compiler := jsonschema.NewCompiler()
@@ -72,10 +75,10 @@ func huge(_ []string, value any) bool {
 	return isNumber && hugeExponent.MatchString(string(number))
 }
 
-func unusable(path []string, value any) bool {
+func refersOutside(path []string, value any) bool {
 	target, isText := value.(string)
 	isReference := isText && len(path) > 0 && slices.Contains([]string{"$ref", "$dynamicRef", "$recursiveRef"}, path[len(path)-1])
-	return huge(path, value) || (isReference && !strings.HasPrefix(target, "#"))
+	return isReference && !strings.HasPrefix(target, "#")
 }
 
 // find returns the path of the first value that passes a test.
