@@ -65,7 +65,7 @@ func (c *Client) Limits(ctx context.Context) ([]LimitUse, error) {
 	if err != nil {
 		return nil, err
 	}
-	limits, _, err := conn.Store.Limits(ctx)
+	limits, _, err := conn.Limits(ctx)
 	if err != nil {
 		return nil, err
 	}
