@@ -129,7 +129,7 @@ func (s *serving) configure(registry prometheus.Registerer) error {
 	if s.Watch && len(s.Sagas) == 0 {
 		return usage("--watch needs --sagas")
 	}
-	s.reloader = newReloader(s.Sagas, s.env.described, s.Watch, s.log, registry)
+	s.reloader = newReloader(s.Sagas, s.described, s.Watch, s.log, registry)
 	definitions, err := s.readDefinitions(s.Sagas...)
 	s.config = coordinator.Config{
 		Namespace: s.nats.Namespace, Definitions: definitions, Replicas: s.Replicas, Partitions: s.Partitions,
