@@ -130,6 +130,8 @@ func (c *call) meaning() Meaning {
 		return Retry
 	case meaning == Retry && r.status >= http.StatusInternalServerError && shouldRetry == "false":
 		return Failed // the same key would get the same stored error
+	case meaning == Declined && c.Polling:
+		return c.meaningOfRefusedPoll()
 	}
 	return meaning
 }

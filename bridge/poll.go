@@ -17,7 +17,7 @@ const pollFormat = 1
 // pollState is kept by the guard while a call is pending.
 type pollState struct {
 	Format int `json:"format"`
-	// Target is a path and a query. The host is always the service's.
+	// Target is a path and a query, with its secrets hidden. The host is always the service's.
 	Target string `json:"target"`
 }
 
@@ -35,8 +35,28 @@ func (c *call) pollLater() error {
 	case origin(next) != origin(c.base):
 		return c.badResponse(errors.New("its Location is on another host than the service's url, so it is not followed"))
 	}
-	target := c.vault.blank([]byte(next.RequestURI()), minSecretInOutput)
-	return participant.Pending(r.retryAfter(), pollState{pollFormat, string(target)})
+	return participant.Pending(r.retryAfter(), pollState{pollFormat, c.vault.hideInURL(next.RequestURI())})
+}
+
+// meaningOfRefusedPoll is for a status that would decline a first request. After a 202, a decline says that the work
+// had no effect, so a status that may be about the poll alone is not taken for one.
+func (c *call) meaningOfRefusedPoll() Meaning {
+	status, atLocation := c.response.status, len(c.State) > 0
+	switch status {
+	case http.StatusTooManyRequests:
+		return Unavailable
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired, http.StatusRequestTimeout:
+		return Retry
+	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusGone:
+		if atLocation {
+			return Retry
+		}
+	case http.StatusBadRequest:
+		if atLocation && c.statuses[status] != Declined {
+			return Failed
+		}
+	}
+	return Declined
 }
 
 func origin(u *url.URL) string {
@@ -53,7 +73,7 @@ func (c *call) poll() (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	if req.url, err = url.ParseRequestURI(state.Target); err != nil {
+	if req.url, err = url.ParseRequestURI(c.vault.restoreInURL(state.Target)); err != nil {
 		return nil, errors.New("the Location is no URL")
 	}
 	req.url.Scheme, req.url.Host = c.base.Scheme, c.base.Host

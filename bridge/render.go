@@ -89,7 +89,7 @@ func (c *call) renderURL() (_ *url.URL, err error) {
 	return &target, err
 }
 
-// segment encodes all but letters, digits and -._~, so that a value cannot end its segment or add to it.
+// segment encodes a value, so that it cannot end its segment or add to it.
 func (c *call) segment(i int) (string, error) {
 	c.scope.seed = c.Key + " path " + strconv.Itoa(i)
 	raw, err := c.path[i].value.Eval(&c.scope)
@@ -101,8 +101,11 @@ func (c *call) segment(i int) (string, error) {
 	if text == "" || text == "." || text == ".." {
 		return "", errors.New(`path: a value must be text or a number, and not empty, "." or ".."`)
 	}
-	return strings.ReplaceAll(url.QueryEscape(text), "+", "%20"), nil
+	return escape(text), nil
 }
+
+// escape encodes all but letters, digits and -._~, which suits both a path and a query.
+func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
 func (c *call) eval(field string, t *expr.Template) (json.RawMessage, error) {
 	c.scope.seed = c.Key + " " + field

@@ -64,15 +64,18 @@ func (v *vault) remember(source any, value string) {
 		// The ways in which JSON and URL encoders write it.
 		quoted, _ := json.Marshal(secret)
 		plain := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(secret)
-		spellings = append(spellings, secret, string(quoted[1:len(quoted)-1]), plain, strings.ReplaceAll(plain, "/", `\/`), url.QueryEscape(secret))
+		spellings = append(spellings, secret, string(quoted[1:len(quoted)-1]), plain, strings.ReplaceAll(plain, "/", `\/`), url.QueryEscape(secret), escape(secret))
 	}
-	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	slices.SortFunc(spellings, longestFirst)
 	var list [][]byte
 	for _, spelling := range slices.Compact(spellings) {
 		list = append(list, []byte(spelling))
 	}
 	v.spellings.Store(&list)
 }
+
+// longestFirst orders secrets so that one which holds another is replaced whole.
+func longestFirst(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
 
 func (v *vault) blank(text []byte, shortest int) []byte {
 	spellings := v.spellings.Load()
@@ -85,6 +88,28 @@ func (v *vault) blank(text []byte, shortest int) []byte {
 		}
 	}
 	return text
+}
+
+// hideInURL puts references in place of the secrets in a path and a query, so that they can be stored.
+func (v *vault) hideInURL(target string) string {
+	placeholders := map[string]string{}
+	for _, s := range v.secrets {
+		if value := s.get(secretFreshFor); len(value) >= minSecretInOutput {
+			placeholders[value], placeholders[escape(value)] = s.placeholder(), s.placeholder()
+		}
+	}
+	for _, spelling := range slices.SortedFunc(maps.Keys(placeholders), longestFirst) {
+		target = strings.ReplaceAll(target, spelling, placeholders[spelling])
+	}
+	return string(v.blank([]byte(target), minSecretInOutput))
+}
+
+// restoreInURL undoes hideInURL, with the values that the secrets have now.
+func (v *vault) restoreInURL(target string) string {
+	for _, s := range v.secrets {
+		target = strings.ReplaceAll(target, s.placeholder(), escape(s.get(secretFreshFor)))
+	}
+	return target
 }
 
 // reread reads every secret's file now.
@@ -106,6 +131,9 @@ type secret struct {
 	lostAt time.Time
 	warned bool
 }
+
+// placeholder begins with a tab, which no URL has, so a Location cannot ask for a secret by its name.
+func (s *secret) placeholder() string { return "\t" + s.reference }
 
 // get returns the value, read no longer ago than maxAge. While a file is missing or empty, as when it is being
 // replaced, the value stays.
