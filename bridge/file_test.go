@@ -107,11 +107,15 @@ steps:
 name: safe
 defaults: {compensate: {unknown: resolve}}
 steps: [{name: a, do: bank.reserve, compensate: bank.release}]
+---
+name: owing
+steps: [{name: a, set: 1, compensate: bank.release}]
 `), hotel)
 	const want = `s.yaml:3:19: step a: the service bank has no action "reserv"; did you mean "reserve"?
 s.yaml:6:23: step c: bank.release reads output, which only a compensation has; use it in compensate, or have it read input
 s.yaml:10:45: warning: step a: bank.release needs the step's output, so it fails with effect_unknown if the response of bank.reserve is lost; ` +
-		`add unknown: resolve to the compensation, or have it find the effect by step_key`
+		`add unknown: resolve to the compensation, or have it find the effect by step_key
+s.yaml:20:39: step a: bank.release reads output, which only the compensation of a do step has; have it read input, and give that in the compensation's with`
 	if got := saga.Problems(problems).Error(); got != want || len(valid) != 2 {
 		t.Errorf("%d are valid, with\n%s", len(valid), got)
 	}

@@ -71,7 +71,16 @@ func (c *comparison) steps(list place, steps []saga.Step) {
 			})
 		}
 		undo := step.Compensate
-		if undo != nil && c.find(at.to("compensate"), step, undo.Do).needsOutput && step.Do != "" && cmp.Or(undo.Unknown, c.unknown) != saga.Resolve {
+		if undo == nil {
+			continue
+		}
+		switch reads := c.find(at.to("compensate"), step, undo.Do); {
+		case step.Do == "" && reads.undoOnly != "":
+			c.note(at.to("compensate"), step, saga.Problem{
+				Message: fmt.Sprintf("%s reads %s, which only the compensation of a do step has", undo.Do, reads.undoOnly),
+				Hint:    "have it read input, and give that in the compensation's with",
+			})
+		case reads.needsOutput && cmp.Or(undo.Unknown, c.unknown) != saga.Resolve:
 			c.note(at.to("compensate"), step, saga.Problem{
 				Message: fmt.Sprintf("%s needs the step's output, so it fails with effect_unknown if the response of %s is lost", undo.Do, step.Do),
 				Hint:    "add unknown: resolve to the compensation, or have it find the effect by step_key", Warning: true,
