@@ -15,7 +15,7 @@ type permissionsCmd struct {
 	Name    string   `arg:"" optional:"" help:"The name of the service, or of the subscription."`
 	Outbox  bool     `help:"Let a service start, signal and complete any saga from its outbox."`
 	Stream  []string `placeholder:"NAME" help:"For a coordinator or operator: a stream that a definition's 'on' or 'emit' uses."`
-	Subject []string `placeholder:"SUBJECT" help:"For a coordinator: a subject that a definition emits to."`
+	Subject []string `placeholder:"SUBJECT" help:"For a coordinator: a subject that a definition emits to, or that a webhook is stored on."`
 }
 
 func (permissionsCmd) Help() string {
