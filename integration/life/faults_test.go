@@ -3,14 +3,11 @@
 package life
 
 import (
-	"context"
 	"syscall"
 	"time"
 
-	"github.com/sagajet/sagajet/client"
 	"github.com/sagajet/sagajet/internal/testkit/disk"
 	"github.com/sagajet/sagajet/internal/testkit/proctest"
-	"github.com/sagajet/sagajet/internal/testkit/sagarun"
 )
 
 // fault is something that goes wrong until it is mended.
@@ -52,29 +49,6 @@ var crowdWithSubscriberAway = fault{"the journal is crowded while the subscriber
 	w.awaitProgress() // so that there are events which it has not heard
 	w.crowd()
 	return back
-}}
-
-var redefine = fault{"the other version is defined", func(w *world) func() {
-	w.nextVersion()
-	w.persist(func(ctx context.Context) error {
-		_, err := w.client.Define(ctx, client.DefineRequest{Definitions: sagarun.Parse(w.t, versions[w.version]), CreateStreams: true})
-		return err
-	})
-	return func() {}
-}}
-
-// redeploy replaces the coordinators one at a time, so both versions are carried for a while.
-var redeploy = fault{"the other version is deployed", func(w *world) func() {
-	w.nextVersion()
-	for _, r := range w.coordinators {
-		r.Signal(syscall.SIGTERM)
-		if code := r.Wait(); code != 0 {
-			w.book.violation("%s exited with %d on SIGTERM", r.Name, code)
-		}
-		r.Restart()
-		r.Await("msg=ready")
-	}
-	return func() {}
 }}
 
 var fillDisk = fault{"a disk is full", func(w *world) func() {

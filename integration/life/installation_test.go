@@ -27,9 +27,8 @@ type installation struct {
 	servers      []*server
 	coordinators []*replica
 	url          string
-	// definitions is the file that coordinators read when they start, and version is which of versions it holds.
-	definitions string
-	version     int
+	// releases counts the versions that have been made. The coordinators have the one deployed, and had previous before.
+	releases, deployed, previous int
 }
 
 type server struct {
@@ -43,15 +42,22 @@ type server struct {
 // replica is one coordinator.
 type replica struct {
 	*proctest.Process
-	http string
+	// definitions is the file that it reads when it starts.
+	http, definitions string
 }
 
-// versions are deployed in turn. The second has another step, edits the trigger, and puts a new one before it.
-var versions = [2]string{
-	fmt.Sprintf(definitions, `{subject: bank.orders, type: order.placed, id: "${event.id}", start: true}`, ""),
-	fmt.Sprintf(definitions, `{subject: bank.desk, type: order.withdrawn, id: "${event.id}", cancel: true},
+// nap is how long the first release sleeps. Each later one adds a millisecond, which makes it a version that is new.
+const nap = 4 * time.Second
+
+// definitionsOf returns a release's file. An odd one has another step, edits the trigger, and puts a new one before it.
+func definitionsOf(release int) string {
+	sleep := fmt.Sprint(nap.Milliseconds()+int64(release), "ms")
+	if release%2 == 0 {
+		return fmt.Sprintf(definitions, `{subject: bank.orders, type: order.placed, id: "${event.id}", start: true}`, sleep, "")
+	}
+	return fmt.Sprintf(definitions, `{subject: bank.desk, type: order.withdrawn, id: "${event.id}", cancel: true},
      {subject: bank.orders, type: order.placed, when: "${event.data.amount > 0}", id: "${event.id}", start: true}`,
-		`- {name: notify, do: mail.notify, compensate: none}`),
+		sleep, `- {name: notify, do: mail.notify, compensate: none}`)
 }
 
 const definitions = `
@@ -63,7 +69,7 @@ defaults:
   compensate: {timeout: 3s, retry: {delay: 200ms, max_delay: 1s}, recheck: 2s}
 steps:
   - {name: debit, do: north.debit, compensate: north.refund}
-  - {name: nap, when: "${input.sleeps}", sleep: 4s}
+  - {name: nap, when: "${input.sleeps}", sleep: %s}
   - {name: credit, do: south.credit, compensate: south.reverse}
   %s
   - {name: tell, emit: {subject: bank.done, type: transfer.done}, with: "${saga.id}"}
@@ -75,8 +81,7 @@ steps:
 `
 
 func install(t *testing.T, servers int, retention time.Duration) *installation {
-	in := &installation{t: t, retention: retention, definitions: filepath.Join(t.TempDir(), "sagas.yaml")}
-	in.writeDefinitions()
+	in := &installation{t: t, retention: retention}
 	if servers == 1 {
 		s, dir := newServer(t)
 		address := proctest.Address(t)
@@ -86,7 +91,7 @@ func install(t *testing.T, servers int, retention time.Duration) *installation {
 	} else {
 		in.startCluster(servers)
 		for _, id := range []string{"one", "two"} {
-			in.addCoordinator("-s", in.url, "--replicas", strconv.Itoa(servers), "--create-streams", "--id", id)
+			in.addCoordinator(in.joining(id, servers)...)
 		}
 	}
 	return in
@@ -121,24 +126,39 @@ func (in *installation) startCluster(servers int) {
 }
 
 func (in *installation) addCoordinator(flags ...string) *replica {
-	r := &replica{http: proctest.Address(in.t)}
-	r.Process = proctest.Start(in.t, fmt.Sprint("coordinator", len(in.coordinators)), nil, append([]string{
-		"coordinator", "serve", "--sagas", in.definitions, "--http", r.http,
-		"--max-bytes", strconv.Itoa(storeBytes>>20) + "MiB", "--retention", in.retention.String(),
-	}, flags...)...)
-	r.Await("msg=ready")
+	r := in.startReplica(fmt.Sprint("coordinator", len(in.coordinators)), in.deployed, flags...)
 	in.coordinators = append(in.coordinators, r)
 	return r
 }
 
-func (in *installation) writeDefinitions() {
-	must(in.t, os.WriteFile(in.definitions, []byte(versions[in.version]), 0o600))
+func (in *installation) startReplica(name string, release int, flags ...string) *replica {
+	r := &replica{http: proctest.Address(in.t), definitions: filepath.Join(in.t.TempDir(), "sagas.yaml")}
+	in.give(r, release)
+	r.Process = proctest.Start(in.t, name, nil, append([]string{
+		"coordinator", "serve", "--sagas", r.definitions, "--http", r.http,
+		"--max-bytes", strconv.Itoa(storeBytes>>20) + "MiB", "--retention", in.retention.String(),
+	}, flags...)...)
+	r.Await("msg=ready")
+	return r
 }
 
-// nextVersion changes what coordinators will define when they start.
-func (in *installation) nextVersion() {
-	in.version = (in.version + 1) % len(versions)
-	in.writeDefinitions()
+// give sets what a replica will carry when it next starts.
+func (in *installation) give(r *replica, release int) {
+	must(in.t, os.WriteFile(r.definitions, []byte(definitionsOf(release)), 0o600))
+}
+
+// joining returns the flags of a coordinator that has no server of its own.
+func (in *installation) joining(id string, servers int) []string {
+	return []string{"-s", in.url, "--replicas", strconv.Itoa(servers), "--create-streams", "--id", id}
+}
+
+// nextRelease returns one that is new, and differs in its steps and triggers from the one that is deployed.
+func (in *installation) nextRelease() int {
+	in.releases++
+	if in.releases%2 == in.deployed%2 {
+		in.releases++
+	}
+	return in.releases
 }
 
 // whole reports whether every server of a cluster has caught up, so that another can be spared.

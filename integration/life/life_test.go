@@ -51,7 +51,7 @@ func live(t *testing.T, servers int) {
 		retention = longRetention
 	}
 	w := startWorld(t, install(t, servers, retention))
-	round := []fault{crowdWithSubscriberAway, redefine, killServer, takeBankAway, redeploy}
+	round := []fault{crowdWithSubscriberAway, redefine, killServer, takeBankAway, deploy, rollBack}
 	if servers > 1 {
 		round = append(round, killCoordinator)
 	}
