@@ -48,7 +48,7 @@ func TestSecondInstallationAcrossALeafLinkIsRefused(t *testing.T) {
 	hub, edge, link := linkedDomains(t)
 	hub.Coordinate(waitSaga)
 	link()
-	if err := refusalOf(edge, coordinator.Config{}); err == nil || !strings.Contains(err.Error(), "--namespace") {
+	if err := refusalOf(edge); err == nil || !strings.Contains(err.Error(), "--namespace") {
 		t.Errorf("the second installation gave %v", err)
 	}
 	if _, err := edge.JS.Stream(edge.Ctx, jet.JournalName("")); !errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -68,7 +68,7 @@ func TestInstallationsThatAreLinkedLaterStopAndAreRefused(t *testing.T) {
 	go func() { stopped <- running.Run(edge.Ctx) }()
 	natstest.Eventually(t, "the edge is served", running.Serving)
 	link()
-	for _, err := range []error{<-stopped, refusalOf(edge, coordinator.Config{})} {
+	for _, err := range []error{<-stopped, refusalOf(edge)} {
 		if err == nil || !strings.Contains(err.Error(), "another JetStream domain") {
 			t.Errorf("Run gave %v", err)
 		}

@@ -43,9 +43,8 @@ func completesAnEmitSaga(site *sagarun.Site, config coordinator.Config) {
 	must(site.T, site.Run("e", "e-1", nil).Err())
 }
 
-func refusalOf(site *sagarun.Site, config coordinator.Config) error {
-	config.Logger = site.Log
-	refusing, err := coordinator.New(site.JS, config)
+func refusalOf(site *sagarun.Site) error {
+	refusing, err := coordinator.New(site.JS, coordinator.Config{Logger: site.Log})
 	must(site.T, err)
 	return refusing.Run(site.Ctx)
 }
@@ -68,7 +67,7 @@ func TestLimitThatCannotBeLivedWithIsRefusedByItsName(t *testing.T) {
 	for setting, value := range map[string]string{"disk_max_stream_bytes": "8MB", "max_streams": "2", "max_file": "64MB"} {
 		t.Run(setting, func(t *testing.T) {
 			t.Parallel()
-			if err := refusalOf(limited(t, "", setting+": "+value), coordinator.Config{}); err == nil || !strings.Contains(err.Error(), setting) {
+			if err := refusalOf(limited(t, "", setting+": "+value)); err == nil || !strings.Contains(err.Error(), setting) {
 				t.Errorf("Run gave %v", err)
 			}
 		})
@@ -100,7 +99,7 @@ func TestJournalSettingThatWouldStopSagasIsRefusedByItsName(t *testing.T) {
 			site := sagarun.New(t)
 			natstest.Bus(t, site.JS)
 			editStream(site, jet.JournalName(""), spoil)
-			if err := refusalOf(site, coordinator.Config{}); err == nil || !strings.Contains(err.Error(), setting) {
+			if err := refusalOf(site); err == nil || !strings.Contains(err.Error(), setting) {
 				t.Errorf("Run gave %v", err)
 			}
 		})
@@ -137,7 +136,7 @@ func startWithTier(t testing.TB, tier string) string {
 func TestAccountWithOnlyAThreeReplicaTierWorksWithThreeAndRefusesOne(t *testing.T) {
 	t.Parallel()
 	site := sagarun.At(t, startWithTier(t, "R3"))
-	if err := refusalOf(site, coordinator.Config{}); err == nil || !strings.Contains(err.Error(), "--replicas") {
+	if err := refusalOf(site); err == nil || !strings.Contains(err.Error(), "--replicas") {
 		t.Errorf("one replica gave %v", err)
 	}
 	completesAnEmitSaga(site, coordinator.Config{Replicas: 3})

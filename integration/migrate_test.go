@@ -39,13 +39,13 @@ func operateOnAll(site *sagarun.Site, filter client.Filter, op client.OperateReq
 
 func TestAThousandSagasStuckOnATypoCompleteAfterOneMigrationAndOneRetry(t *testing.T) {
 	t.Parallel()
-	const sagas, typo = 1000, `{name: order, steps: [{name: pay, do: work.a, pivot: true}, {name: ship, do: work.b, with: "${input.adress}"}]}`
+	const sagas, typo = 1000, `{name: order, steps: [{name: pay, do: work.a, pivot: true}, {name: ship, do: work.b, with: "${input.addr}"}]}`
 	site := sagarun.New(t)
 	site.Coordinate(typo)
 	var paid, shipped atomic.Int64
 	site.Serve("work", noOp("a", &paid), noOp("b", &shipped))
 	inParallel(sagas, 128, func(i int) { site.Run("order", strconv.Itoa(i), map[string]int{"address": i}) })
-	defineAgain(site, strings.Replace(typo, "adress", "address", 1))
+	defineAgain(site, strings.Replace(typo, "input.addr", "input.address", 1))
 	for _, verb := range []events.Verb{events.VerbMigrate, events.VerbRetry} {
 		operateOnAll(site, client.Filter{Code: events.CodeBadExpression}, client.OperateRequest{Verb: verb}, sagas)
 	}

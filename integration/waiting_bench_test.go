@@ -74,7 +74,7 @@ func BenchmarkWaiting(b *testing.B) {
 			time.Sleep(10 * time.Second)
 			b.ReportMetric(float64(written()-before), "writes")
 			b.ReportMetric(peakMiB(process.Pid()), "peak-MiB")
-			if counts, err := site.Client.Counts(site.Ctx); err != nil || int(counts.ByStatus[events.Running]) != c.sagas {
+			if counts, err := site.Client.Counts(site.Ctx); err != nil || counts.ByStatus[events.Running] != c.sagas {
 				b.Errorf("%+v, %v", counts, err)
 			}
 		})
