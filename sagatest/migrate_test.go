@@ -38,7 +38,9 @@ func ExampleRun_migration() {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := sagatest.Run(t, sagatest.Case{From: stuck, Saga: sagatest.Load(t, "testdata/mended-order.yaml"), Services: echoShop("pay", "ship")})
+	services := echoShop("pay", "ship")
+	r := sagatest.Run(t, sagatest.Case{From: stuck, Saga: sagatest.Load(t, "testdata/mended-order.yaml"), Services: services})
+	// r.Status is completed, and r.Calls is [shop.ship]
 	fmt.Println(r.Status, r.Calls, string(r.Output))
 	// Output: completed [shop.ship] "1 Main Street"
 }

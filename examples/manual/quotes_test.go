@@ -22,7 +22,8 @@ func read(t *testing.T, path string) string {
 
 func words(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// A test may have more lines between those of a snippet, such as the checks of errors.
+// A test may have more lines between those of a snippet, such as the checks of errors. The snippet of a migration is in
+// sagatest, beside its export.
 func TestEachPageQuotesItsTests(t *testing.T) {
 	for _, page := range []string{"participant", "repair", "testing"} {
 		snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read(t, "../../docs/"+page+".md"), -1)
@@ -30,7 +31,7 @@ func TestEachPageQuotesItsTests(t *testing.T) {
 			t.Errorf("%s.md has no snippets", page)
 		}
 		for _, snippet := range snippets {
-			rest, found := words(read(t, page+"_test.go")), false
+			rest, found := words(read(t, page+"_test.go")+read(t, "../../sagatest/migrate_test.go")), false
 			for line := range strings.Lines(snippet[1]) {
 				if _, rest, found = strings.Cut(rest, words(line)); !found {
 					t.Errorf("%s_test.go lacks this line of %[1]s.md: %s", page, line)
