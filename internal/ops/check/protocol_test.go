@@ -142,7 +142,7 @@ func TestEveryFieldOfTheWireIsInTheSchemaAndAParticipantsAreOnThePage(t *testing
 	}
 	for _, value := range []any{
 		events.Command{}, events.Undo{}, events.Result{}, events.Error{}, events.Start{}, events.Signal{}, events.Operation{},
-		events.Lifecycle{}, events.Timer{}, events.Defined{},
+		events.Lifecycle{}, events.Timer{}, events.Defined{}, events.Completion{},
 	} {
 		kind := reflect.TypeOf(value)
 		name := strings.ToLower(kind.Name())
