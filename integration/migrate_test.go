@@ -41,6 +41,7 @@ func TestAThousandSagasStuckOnATypoCompleteAfterOneMigrationAndOneRetry(t *testi
 	t.Parallel()
 	const sagas, typo = 1000, `{name: order, steps: [{name: pay, do: work.a, pivot: true}, {name: ship, do: work.b, with: "${input.addr}"}]}`
 	site := sagarun.New(t)
+	site.Ctx = t.Context()
 	site.Coordinate(typo)
 	var paid, shipped atomic.Int64
 	site.Serve("work", noOp("a", &paid), noOp("b", &shipped))

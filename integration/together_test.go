@@ -25,6 +25,7 @@ func TestAParentWhoseLastStepIsDeclinedUndoesEachOfItsChildrenOnce(t *testing.T)
 	t.Parallel()
 	const children = 500
 	site := sagarun.New(t)
+	site.Ctx = t.Context() // the children are undone one after another, which outlasts a test's patience on a busy machine
 	site.Coordinate(`
 		{name: parent, steps: [{name: each, for_each: "${input}", concurrency: 32, saga: kid}, {name: close, do: work.close}]}
 		---

@@ -2,6 +2,7 @@
 package proctest
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -10,6 +11,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/gofrs/flock"
 )
 
 // OtherServer is the variable that names another nats-server to test with, such as an older one.
@@ -27,8 +30,9 @@ var (
 	ports  sync.Map
 )
 
-// Main is the TestMain of a package that uses Program.
+// Main is the TestMain of a package that uses Program. Such packages run one at a time.
 func Main(m *testing.M) {
+	defer takeTurn()()
 	var err error
 	if binDir, err = os.MkdirTemp("", "sagajet-bin-"); err != nil {
 		panic(err)
@@ -74,4 +78,16 @@ func Address(t testing.TB) string {
 	}
 	t.Fatal("no port is free")
 	return ""
+}
+
+// takeTurn waits until no other package runs clusters of processes. Two at once starve each other on a small machine.
+func takeTurn() (release func()) {
+	const inherited = "PROCTEST_HAS_TURN" // a test binary that a test starts shares its turn
+	lock := flock.New(filepath.Join(os.TempDir(), fmt.Sprint("sagajet-tests-", os.Getuid(), ".lock")))
+	if os.Getenv(inherited) == "" {
+		if err := errors.Join(lock.Lock(), os.Setenv(inherited, "1")); err != nil {
+			panic(err)
+		}
+	}
+	return func() { _ = lock.Unlock() } // the process is about to end
 }
