@@ -19,13 +19,8 @@ var (
 	seed    = flag.Uint64("seed", 1, "decides the faults' lengths and victims, and the transfers")
 )
 
-func TestMain(m *testing.M) {
-	// These tests mostly wait, so all can run at once.
-	if err := flag.Set("test.parallel", "4"); err != nil {
-		panic(err)
-	}
-	proctest.Main(m)
-}
+// The tests run one at a time, since serving the disks of several takes more than a small machine has.
+func TestMain(m *testing.M) { proctest.Main(m) }
 
 func must(t testing.TB, errs ...error) {
 	t.Helper()
@@ -45,7 +40,6 @@ func TestWholeLifeOnOneServerLosesNothing(t *testing.T) { live(t, 1) }
 func TestWholeLifeOnThreeServersLosesNothing(t *testing.T) { live(t, 3) }
 
 func live(t *testing.T, servers int) {
-	t.Parallel()
 	retention := shortRetention
 	if *lifeFor > 0 {
 		retention = longRetention
@@ -75,7 +69,6 @@ func live(t *testing.T, servers int) {
 }
 
 func TestPowerCutsLoseNothingThatWasAcknowledged(t *testing.T) {
-	t.Parallel()
 	site := install(t, 1, shortRetention)
 	if site.servers[0].disk == nil {
 		t.Skip("FUSE cannot be mounted here, so the power cannot be cut")
@@ -92,7 +85,6 @@ func TestPowerCutsLoseNothingThatWasAcknowledged(t *testing.T) {
 }
 
 func TestEmbeddedServerRecoversByItselfFromAFullDiskAndSaysWhyMeanwhile(t *testing.T) {
-	t.Parallel()
 	site := install(t, 1, time.Hour)
 	embedded := site.servers[0]
 	if embedded.disk == nil {
