@@ -53,16 +53,15 @@ func (c *Coordinator) runTriggers(ctx context.Context) error {
 	}()
 	schedules := newScheduler(c)
 	defer schedules.stop()
-	var warned time.Time
+	warnings := rate.Sometimes{Interval: 10 * time.Second}
 	for {
 		pause := refreshTriggers
 		backlogs, err := c.followDefinitions(ctx, sender, running, schedules)
 		if err != nil || backlogs {
 			pause = refreshBacklogs
 		}
-		if err != nil && ctx.Err() == nil && time.Since(warned) > 10*time.Second {
-			warned = time.Now()
-			c.config.Logger.Warn("waiting to bring triggers up to date", "cause", err)
+		if err != nil && ctx.Err() == nil {
+			warnings.Do(func() { c.config.Logger.Warn("waiting to bring triggers up to date", "cause", err) })
 		}
 		select {
 		case <-ctx.Done():

@@ -7,12 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -25,16 +22,6 @@ import (
 )
 
 var largeOutputs = flag.Int("large-outputs", 100, "how many outputs of 200 KiB the large saga has")
-
-// peakMiBOf returns the most memory that a process has had, or zero once it has ended.
-func peakMiBOf(pid int) int {
-	status, _ := os.ReadFile(fmt.Sprint("/proc/", pid, "/status"))
-	if found := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status); found != nil {
-		kib, _ := strconv.Atoi(string(found[1]))
-		return kib >> 10
-	}
-	return 0
-}
 
 func TestLookingAtALargeSagaTakesBoundedMemory(t *testing.T) {
 	if runtime.GOOS != "linux" {
@@ -67,7 +54,7 @@ func TestLookingAtALargeSagaTakesBoundedMemory(t *testing.T) {
 				must(t, err)
 				return most
 			case <-time.After(2 * time.Millisecond):
-				most = cmp.Or(peakMiBOf(command.Process.Pid), most)
+				most = cmp.Or(int(peakMiB(command.Process.Pid)), most)
 			}
 		}
 	}
@@ -85,13 +72,13 @@ func TestLookingAtALargeSagaTakesBoundedMemory(t *testing.T) {
 	address := proctest.Address(t)
 	server := proctest.Start(t, "coordinator", nil, "coordinator", "serve", "-s", site.URL, "--http", address)
 	server.Await("ready")
-	before := peakMiBOf(server.Pid())
+	before := int(peakMiB(server.Pid()))
 	response, err := http.Get("http://" + address + "/saga?id=s")
 	must(t, err)
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
 	must(t, err)
-	cost := peakMiBOf(server.Pid()) - before
+	cost := int(peakMiB(server.Pid())) - before
 	t.Logf("the page: %d MiB", cost)
 	if cost >= 100 || !strings.Contains(string(page), "s:each[0]xxx") {
 		t.Errorf("the page took %d MiB, and is: %.300s", cost, page)

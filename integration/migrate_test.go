@@ -20,8 +20,7 @@ import (
 
 func defineAgain(site *sagarun.Site, yaml string) {
 	site.T.Helper()
-	_, err := site.Client.Define(site.Ctx, client.DefineRequest{Definitions: sagarun.Parse(site.T, yaml)})
-	must(site.T, err)
+	must(site.T, redefine(site, yaml))
 }
 
 func operateOnAll(site *sagarun.Site, filter client.Filter, op client.OperateRequest, want int) {
